@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from agent.meter import Meter, join_looks
 from featurize.capture import CaptureReader
 from featurize.errors import CaptureError
-from featurize.schema import LOOK
+from featurize.flow_meter import FlowMeter, join_snapshots
+from featurize.schema import SNAPSHOT
 from models.classes import CLASSES
 from models.costs import CostMatrix, read_costs
 from models.model import Model
@@ -25,8 +25,8 @@ __all__ = ["CLASSES", "CostMatrix", "Detector", "Scores", "read_frame", "read_re
 
 Captures = str | Path | Sequence[str | Path]
 
-_BATCH_LOOKS = 1 << 14
-_NO_RECORDS = np.zeros(0, LOOK)
+_BATCH_SNAPSHOTS = 1 << 14
+_NO_RECORDS = np.zeros(0, SNAPSHOT)
 """Leads every frame, so that an empty capture gives the usual columns too."""
 
 
@@ -39,14 +39,14 @@ class Scores(NamedTuple):
 
 def read_records(captures: Captures) -> Iterator[np.ndarray]:
     """Batches of connection records, as structured arrays. Several files are one capture."""
-    for looks in _looks(Meter(), captures):
-        if len(records := looks.compress(looks["final"])):
+    for snapshots in _snapshots(FlowMeter(), captures):
+        if len(records := snapshots.compress(snapshots["final"])):
             yield records
 
 
 def read_frame(captures: Captures) -> "polars.DataFrame":
     """All the records, with addresses and categories as text and times in UTC."""
-    from agent.frames import record_frame, stack
+    from agent.outputs.dataframes import record_frame, stack
 
     return stack(map(record_frame, chain([_NO_RECORDS], read_records(captures))))
 
@@ -66,17 +66,17 @@ class Detector:
         return Scores(probabilities, self.model.decide(probabilities, self.costs))
 
     def detect(self, captures: Captures) -> Iterator[tuple[np.ndarray, Scores]]:
-        """Batches of records with the command's verdicts, which also draw on looks at open connections."""
-        meter = Meter()
+        """Batches of records with the command's verdicts, which also use snapshots of open connections."""
+        meter = FlowMeter()
         verdicts = Verdicts(self.model, self.costs)
-        for looks in _looks(meter, captures):
-            judged, final = verdicts.judge(looks), looks["final"]
+        for snapshots in _snapshots(meter, captures):
+            scored, final = verdicts.score(snapshots), snapshots["final"]
             if final.any():
-                yield looks.compress(final), Scores(judged.probabilities[final], judged.verdicts[final])
+                yield snapshots.compress(final), Scores(scored.probabilities[final], scored.verdicts[final])
 
     def detect_frame(self, captures: Captures) -> "polars.DataFrame":
         """As `read_frame`, with the verdict and the probabilities."""
-        from agent.frames import record_frame, score_frame, stack
+        from agent.outputs.dataframes import record_frame, score_frame, stack
 
         return stack(
             record_frame(records).hstack(score_frame(*scores))
@@ -84,9 +84,9 @@ class Detector:
         )
 
 
-def _looks(meter: Meter, captures: Captures) -> Iterator[np.ndarray]:
+def _snapshots(meter: FlowMeter, captures: Captures) -> Iterator[np.ndarray]:
     reader = CaptureReader([captures] if isinstance(captures, str | Path) else captures)
-    yield from join_looks(meter.looks(reader), _BATCH_LOOKS)
+    yield from join_snapshots(meter.snapshots(reader), _BATCH_SNAPSHOTS)
     for warning in reader.warnings:
         warnings.warn(warning, stacklevel=3)
     if reader.errors:

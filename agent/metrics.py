@@ -10,8 +10,8 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from agent.files import replace_atomically
-from agent.messages import PROGRAM, printable
+from agent.cli.messages import PROGRAM, printable
+from agent.outputs.files import replace_atomically
 from agent.pipeline import Pipeline
 from agent.statistics import DELAY_BUCKETS
 from featurize.schema import SECOND
@@ -106,7 +106,7 @@ def _verdicts(pipeline: Pipeline) -> Iterator[Metric]:
 
 
 def _labels(pipeline: Pipeline) -> Iterator[Metric]:
-    confusion = pipeline.tally.confusion.copy()
+    confusion = pipeline.confusion_counter.confusion.copy()
     misses, false_alarms = (
         _by_attack(_by_class(confusion[:, NORMAL])),
         _by_attack(_by_class(confusion[NORMAL])),
@@ -115,7 +115,9 @@ def _labels(pipeline: Pipeline) -> Iterator[Metric]:
     yield counter("false_alarms", "Connections labelled normal, with this verdict.", false_alarms, "class")
     yield counter("labelled_connections", "The confusion matrix.", _by_cell(confusion), *_MATRIX_AXES)
     yield counter(
-        "misclassification_cost", "Cost of the labelled connections' verdicts.", pipeline.tally.cost
+        "misclassification_cost",
+        "Cost of the labelled connections' verdicts.",
+        pipeline.confusion_counter.cost,
     )
 
 

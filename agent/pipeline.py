@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from agent.alerts.alerter import Alerter
-from agent.meter import Extracted, Meter, Traffic
+from agent.alerting.alerter import Alerter
+from agent.labels.confusion import ConfusionCounter
 from agent.outputs import Outputs
 from agent.outputs.records import RecordFormat
+from agent.outputs.summary import Totals, meter_totals
 from agent.policy import Policy
 from agent.statistics import Statistics
-from agent.summary import Totals
-from agent.tally import LabelTally
+from featurize.flow_meter import Extracted, FlowMeter, Traffic
 from featurize.packets import FrameBatch
 from models.classes import CLASSES
 from models.verdicts import Verdicts
@@ -28,15 +28,15 @@ class Pipeline:
         outputs: Outputs,
         *,
         max_connections: int | None = None,
-        tally: LabelTally | None = None,
+        confusion_counter: ConfusionCounter | None = None,
         interfaces: Sequence[str] = (),
         watch: Callable[[np.ndarray], None] | None = None,
     ) -> None:
-        """`interfaces` names the live ones, in the frames' numbering. `watch` gets each batch of looks."""
+        """`interfaces` names the live ones, in the frames' numbering. `watch` gets the snapshots."""
         self.outputs = outputs
-        self.meter = Meter(max_connections)
+        self.meter = FlowMeter(max_connections)
         self.decoder, self.extractor = self.meter.decoder, self.meter.extractor
-        self.tally = LabelTally() if tally is None else tally
+        self.confusion_counter = ConfusionCounter() if confusion_counter is None else confusion_counter
         self.alerter = Alerter(policy, outputs.alerts, interfaces)
         self.statistics = Statistics()
         self.dropped = 0
@@ -44,16 +44,16 @@ class Pipeline:
         self._verdicts = Verdicts(policy.model, policy.costs)
         self._record_format = RecordFormat(scored=True)
         self._is_live = bool(interfaces)
-        self._keeps_history = tally is not None
+        self._keeps_history = confusion_counter is not None
         self._watch = watch
         self.reconfigure(policy)
 
     def reconfigure(self, policy: Policy) -> None:
-        """Apply to every look from now on. Connections, incidents and counts carry over."""
+        """Apply to every snapshot from now on. Connections, incidents and counts carry over."""
         self.policy = self.alerter.policy = policy
         self._verdicts.model = policy.model
-        self._verdicts.costs = self.tally.costs = policy.costs
-        self.tally.relabel(policy.labels)
+        self._verdicts.costs = self.confusion_counter.costs = policy.costs
+        self.confusion_counter.relabel(policy.labels)
 
     def feed(self, frames: FrameBatch) -> None:
         self._take(self.meter.feed(frames))
@@ -72,7 +72,7 @@ class Pipeline:
         self.alerter.finish()
 
     def totals(self) -> Totals:
-        return self.meter.totals() + Totals(
+        return meter_totals(self.meter) + Totals(
             dropped=self.dropped,
             connections=Counter(dict(zip(CLASSES, self.statistics.connections.tolist(), strict=True))),
             alerts=self.outputs.alerts.written.copy(),
@@ -82,7 +82,7 @@ class Pipeline:
             expected_misses=self.statistics.expected_misses,
             expected_false_alarms=self.statistics.expected_false_alarms,
             label_files=int(self.policy.labels is not None),
-            confusion=self.tally.confusion.copy(),
+            confusion=self.confusion_counter.confusion.copy(),
         )
 
     def _take(self, extracted: Iterable[Extracted]) -> None:
@@ -92,17 +92,17 @@ class Pipeline:
             else:
                 self._score(item)
 
-    def _score(self, looks: np.ndarray) -> None:
-        judgement = self._verdicts.judge(looks)
-        self.alerter.observe(looks, judgement)
-        final = looks["final"].copy()
-        self.statistics.add_records(final, judgement)
-        scored_at = time.time_ns() if self._is_live else looks["look_time"]
-        self.statistics.add_delays((scored_at - looks["start"])[looks["first"]])
+    def _score(self, snapshots: np.ndarray) -> None:
+        scores = self._verdicts.score(snapshots)
+        self.alerter.observe(snapshots, scores)
+        final = snapshots["final"].copy()
+        self.statistics.add_records(final, scores)
+        scored_at = time.time_ns() if self._is_live else snapshots["snapshot_time"]
+        self.statistics.add_delays((scored_at - snapshots["start"])[snapshots["first"]])
         if self._keeps_history or self.policy.labels is not None:
-            self.tally.add(looks.compress(final), judgement.verdicts[final])
+            self.confusion_counter.add(snapshots.compress(final), scores.verdicts[final])
         if records := self.outputs.records:
-            for text, lines in self._record_format.lines(looks, judgement.verdicts, judgement.probabilities):
+            for text, lines in self._record_format.lines(snapshots, scores.verdicts, scores.probabilities):
                 records.write(text, lines)
         if self._watch:
-            self._watch(looks)
+            self._watch(snapshots)

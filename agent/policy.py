@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from agent.cli.setting_values import Network, Suppression
+from agent.cli.settings import Settings
 from agent.labels import Labels, read_labels
-from agent.setting_values import Network, Suppression
-from agent.settings import Settings
 from models.costs import CostMatrix, read_costs
 from models.model import Model
 from models.model_file import load_model

@@ -4,10 +4,10 @@ import numpy as np
 
 from featurize.schema import SECOND
 from models.classes import CLASSES, NORMAL
-from models.verdicts import Judgement
+from models.verdicts import SnapshotScores
 
 DELAY_BUCKETS = (1.0, 2.0, 2.5, 3.0, 4.0, 5.0, 10.0, 30.0, 120.0)
-"""Upper bounds in seconds. A connection is held for 2 s before its first look."""
+"""Upper bounds in seconds. A connection is held for 2 s before its first snapshot."""
 
 
 class Statistics:
@@ -18,13 +18,13 @@ class Statistics:
         self.delays = np.zeros(len(DELAY_BUCKETS) + 1, np.int64)
         self.delay_sum = 0.0
 
-    def add_records(self, final: np.ndarray, judgement: Judgement) -> None:
-        """Count the looks that `final` marks."""
-        self.connections += np.bincount(judgement.verdicts[final], minlength=len(CLASSES))
-        passed = judgement.verdicts == NORMAL
-        passed_sums = (final & passed).astype(np.float64) @ judgement.probabilities
+    def add_records(self, final: np.ndarray, scores: SnapshotScores) -> None:
+        """Count the snapshots that `final` marks."""
+        self.connections += np.bincount(scores.verdicts[final], minlength=len(CLASSES))
+        passed = scores.verdicts == NORMAL
+        passed_sums = (final & passed).astype(np.float64) @ scores.probabilities
         self.expected_misses += float(np.delete(passed_sums, NORMAL).sum())
-        self.expected_false_alarms += float(judgement.probabilities[final & ~passed, NORMAL].sum(dtype=float))
+        self.expected_false_alarms += float(scores.probabilities[final & ~passed, NORMAL].sum(dtype=float))
 
     def add_delays(self, nanoseconds: np.ndarray) -> None:
         seconds = np.maximum(nanoseconds, 0) / SECOND

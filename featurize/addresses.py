@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from featurize.jit import helper
 from featurize.packets import IPV4_MAPPED
-from ids_jit import helper
 
 _IPV4_MULTICAST_NIBBLE, _IPV6_MULTICAST_BYTE, _IPV4_BROADCAST_BYTE = 0xE, 0xFF, 0xFF
 

@@ -148,7 +148,7 @@ PROGRESS_COLUMNS = (
     _bit("unrewarded", "the originator's attempt drew no payload and did not expire on the way"),
     _bit("still_open", "we saw the TCP connection open and not close"),
     _bit("stalled", "it is open, but one side has sent no data or the originator has stopped reading"),
-    _count("peak_packets", "packets", "packets sent in one connection in 2 s", "The busiest look's."),
+    _count("peak_packets", "packets", "packets sent in one connection in 2 s", "The busiest snapshot's."),
     _count("peak_replies", "packets", "packets in reply in the same 2 s"),
     _count(
         "peak_repeats", "packets", "packets with nothing new in one connection in 2 s", "Of `peak_packets`."
@@ -231,20 +231,20 @@ FEATURE_COLUMNS = KDD_COLUMNS + ADDED_COLUMNS
 RECORD_COLUMNS = IDENTITY_COLUMNS + FEATURE_COLUMNS
 COLUMNS = {column.name: column for column in RECORD_COLUMNS}
 
-_LOOK_FIELDS = (
-    ("look_time", "i8"),  # when the look was taken, in nanoseconds since the epoch
-    ("look_clock", "i8"),  # the same moment on a clock that never runs backwards
+_SNAPSHOT_FIELDS = (
+    ("snapshot_time", "i8"),  # when the snapshot was taken, in nanoseconds since the epoch
+    ("snapshot_clock", "i8"),  # the same moment on a clock that never runs backwards
     ("start_clock", "i8"),  # the connection's start on that clock
     ("src_wire_bytes", "u8"),
     ("dst_wire_bytes", "u8"),
-    ("slot", "u4"),  # the same for all looks at one connection; reused after the final one
+    ("slot", "u4"),  # the same for all snapshots of one connection; reused after the final one
     ("interface", "u2"),
     ("outer_vlan", "u2"),
     ("inner_vlan", "u2"),
     ("ip_protocol", "u1"),
     ("first", "?"),
-    ("final", "?"),  # this look is the connection's record
-    ("changed", "?"),  # if false, every column is as at the previous look, whose score therefore stands
+    ("final", "?"),  # this snapshot is the connection's record
+    ("changed", "?"),  # if false, every column is as at the previous snapshot, whose score therefore stands
     ("end_reason", "u1"),  # an index into END_REASONS
 )
 
@@ -259,8 +259,8 @@ def row_dtype(columns: tuple[Column, ...], extra: tuple[tuple[str, str], ...] = 
     )
 
 
-LOOK = row_dtype(RECORD_COLUMNS, _LOOK_FIELDS)
+SNAPSHOT = row_dtype(RECORD_COLUMNS, _SNAPSHOT_FIELDS)
 """A connection as it stood at one moment: 2 s after its start, every 2 s while active, and at its end."""
 
 SECOND = 1_000_000_000
-LOOK_INTERVAL = 2 * SECOND
+SNAPSHOT_INTERVAL = 2 * SECOND

@@ -8,7 +8,16 @@ import numpy as np
 
 from models.classes import CLASSES
 from models.errors import CostError
-from models.tables import FREE_TEXT_COLUMNS, Row, Table, parse_number, plain_name, quoted, read_table, unknown
+from models.tables.reader import (
+    FREE_TEXT_COLUMNS,
+    Row,
+    Table,
+    parse_number,
+    plain_name,
+    quoted,
+    read_table,
+    unknown,
+)
 
 MAX_COST = 1e30  # sums of costs must stay finite, also in float32
 _MAX_ROWS = 10_000

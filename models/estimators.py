@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from models.classes import CLASSES
 from models.costs import CostMatrix
-from models.methods import B_SVM, MC_SVM, OW_SVM, decide
-from models.svm.fitting import Settings, fit_machine, refit_to_least_risk
+from models.decision import B_SVM, MC_SVM, OW_SVM, decide
+from models.svm.fitting import SvmSettings, fit_machine, refit_to_least_risk
 from models.svm.sample import Sample, merge_duplicates
 
 
@@ -103,12 +103,12 @@ class _CostSensitiveSVM(ClassifierMixin, BaseEstimator):
             raise ValueError("priors must be above zero")
         return priors
 
-    def _settings(self, sample: Sample) -> Settings:
+    def _settings(self, sample: Sample) -> SvmSettings:
         gamma = _scaled_gamma(sample, self.centre_) if self.gamma == "scale" else self.gamma
         for name in ("rows_per_class", "max_vectors"):
             if getattr(self, name) is not None:
                 check_scalar(getattr(self, name), name, Integral, min_val=2)
-        return Settings(
+        return SvmSettings(
             C=check_scalar(self.C, "C", Real, min_val=0, include_boundaries="neither"),
             gamma=check_scalar(gamma, "gamma", Real, min_val=0, include_boundaries="neither"),
             folds=check_scalar(self.folds, "folds", Integral, min_val=2),

@@ -8,10 +8,10 @@ import numpy as np
 
 from models.classes import CLASSES
 from models.costs import CUP_COSTS, CostMatrix
-from models.encoding import Encoder
+from models.decision import B_SVM, decide
 from models.errors import CostError
-from models.inputs import Input, columns_of
-from models.methods import B_SVM, decide
+from models.svm.encoding import Encoder
+from models.svm.inputs import Input, columns_of
 from models.svm.machine import Machine
 
 _ROWS_PER_PASS = 16_384  # keeps the encoded rows in the processor's cache

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from models.bundled_names import BUNDLED
+from models.bundled import BUNDLED
 from models.classes import CLASSES
 from models.costs import CostMatrix
+from models.decision import MC_SVM, METHODS
 from models.errors import CostError, ModelError
-from models.inputs import LARGEST_VALUE, Input, Linear, Log, OneOf
-from models.methods import MC_SVM, METHODS
 from models.model import Model
+from models.svm.inputs import LARGEST_VALUE, Input, Linear, Log, OneOf
 from models.svm.machine import Machine
 
 FORMAT = "ids-agent model"

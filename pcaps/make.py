@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from corpus.attacks.attack import Variant
-from corpus.attacks.floods import flood
-from corpus.attacks.guessing import guess
-from corpus.attacks.probes import port_scan
-from corpus.labelling import ALL_NORMAL, LABEL_COLUMNS, Label, stage, write_csv
-from corpus.traffic import everyday
-from corpus.traffic.scene import Scene
-from corpus.traffic.wire import WHOLE, in_order, write_pcap
+from tools.corpus.attacks.attack import Variant
+from tools.corpus.attacks.floods import flood
+from tools.corpus.attacks.guessing import guess
+from tools.corpus.attacks.probes import port_scan
+from tools.corpus.labelling import ALL_NORMAL, LABEL_COLUMNS, Label, stage, write_csv
+from tools.corpus.traffic import everyday
+from tools.corpus.traffic.scene import Scene
+from tools.corpus.traffic.wire import WHOLE, in_order, write_pcap
 
 EPOCH = 1_767_258_000  # 2026-01-01 09:00 UTC
 

@@ -8,21 +8,20 @@ import pytest
 
 CALLER = """
 from featurize.callee import answer
-from ids_jit import compiled
+from featurize.jit import compiled
 
 @compiled
 def ask():
     return answer()
 """
-CALLEE = "from ids_jit import helper\n\n@helper\ndef answer():\n    return {}\n"
+CALLEE = "from featurize.jit import helper\n\n@helper\ndef answer():\n    return {}\n"
 
 
 @pytest.fixture
 def ask(tmp_path):
     """Runs a compiled function whose callee, in another file, returns the given number."""
-    shutil.copytree(Path(__file__).parents[1] / "ids_jit", tmp_path / "ids_jit")
+    shutil.copytree(Path(__file__).parents[1] / "featurize" / "jit", tmp_path / "featurize" / "jit")
     package = tmp_path / "featurize"
-    package.mkdir()
     (package / "__init__.py").touch()
     (package / "caller.py").write_text(CALLER)
 

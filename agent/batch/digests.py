@@ -6,8 +6,8 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from agent.messages import PROGRAM
-from agent.settings import Settings
+from agent.cli.messages import PROGRAM
+from agent.cli.settings import Settings
 from featurize.capture.inputs import find_inputs
 from models.model_file import model_path
 

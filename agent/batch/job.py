@@ -7,12 +7,12 @@ from tempfile import TemporaryDirectory
 
 from agent.batch.digests import settings_digest
 from agent.batch.results import ALERTS, RECORDS, Receipt, ResultFolder
+from agent.cli.settings import Settings
 from agent.errors import SettingsError
 from agent.outputs import open_outputs
+from agent.outputs.summary import Totals
 from agent.pipeline import Pipeline
 from agent.policy import Policy, load_policy
-from agent.settings import Settings
-from agent.summary import Totals
 from featurize.capture import CaptureReader
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from agent.files import replace_atomically
-from agent.summary import Totals
+from agent.outputs.files import replace_atomically
+from agent.outputs.summary import Totals
 
 ALERTS, RECORDS = ".alerts.jsonl", ".records.csv"
 _BOOKKEEPING = ".batch"

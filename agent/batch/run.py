@@ -12,11 +12,11 @@ from agent.batch.job import Batch, Job, Outcome
 from agent.batch.names import result_names
 from agent.batch.results import ALERTS, RECORDS, ResultFolder
 from agent.batch.workers import run_here, run_on_cluster
+from agent.cli.messages import counted, say
+from agent.cli.settings import Settings
 from agent.errors import EXIT_UNREADABLE, InputError, SettingsError
-from agent.messages import counted, say
+from agent.outputs.summary import Totals, summary_lines
 from agent.policy import load_policy
-from agent.settings import Settings
-from agent.summary import Totals, summary_lines
 
 
 def run_batch(

@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from joblib import Parallel, cpu_count, delayed
 
 from agent.batch.job import Job, Outcome, run_job
+from agent.cli.messages import on_terminal
+from agent.cli.warm_up import warm_up
 from agent.errors import InputError, SettingsError
-from agent.messages import on_terminal
 from agent.policy import Policy
-from agent.warm_up import warm_up
 
 
 def run_here(jobs: Sequence[Job], processes: int | None, policy: Policy) -> Iterator[Outcome]:

@@ -4,10 +4,10 @@ import ipaddress
 import re
 
 from agent.labels.matching import Range
-from models.addresses import address_number
-from models.attack_names import CLASS_OF_NAME
 from models.classes import CLASSES
-from models.tables import plain_name, quoted, unknown
+from models.kdd.attack_names import CLASS_OF_NAME
+from models.tables.addresses import address_number
+from models.tables.reader import plain_name, quoted, unknown
 
 _FLOW_ID_BITS = 51
 _PORT_BITS = 16

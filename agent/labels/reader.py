@@ -14,8 +14,8 @@ from agent.labels.matching import RowIndex, microseconds
 from agent.labels.spans import EARLIEST, LATEST
 from featurize.schema import KDD_COLUMNS
 from models.classes import UNLABELLED
-from models.tables import Table, read_table
-from models.times import parse_time
+from models.tables.reader import Table, read_table
+from models.tables.times import parse_time
 
 MAX_ROWS = 250_000
 _RANGE_PARSERS = {
@@ -56,13 +56,13 @@ class Labels:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def rows(self, looks: np.ndarray) -> np.ndarray:
-        """The last row that matches each look, or NO_ROW (-1)."""
-        return self._index.last_rows(looks)
+    def rows(self, snapshots: np.ndarray) -> np.ndarray:
+        """The last row that matches each snapshot, or NO_ROW (-1)."""
+        return self._index.last_rows(snapshots)
 
-    def classes(self, looks: np.ndarray) -> np.ndarray:
-        """The class of each look, as int8: UNLABELLED where no row matches."""
-        return self.classes_of_rows(self.rows(looks))
+    def classes(self, snapshots: np.ndarray) -> np.ndarray:
+        """The class of each snapshot, as int8: UNLABELLED where no row matches."""
+        return self.classes_of_rows(self.rows(snapshots))
 
     def classes_of_rows(self, rows: np.ndarray) -> np.ndarray:
         return np.append(self.row_classes, np.int8(UNLABELLED))[rows]

@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.cli.settings import STANDARD_STREAM, Settings, flag
 from agent.errors import InputError, SettingsError
-from agent.files import refuse_overwriting, replace_atomically, stream_named
+from agent.outputs.files import refuse_overwriting, replace_atomically, stream_named
 from agent.outputs.line_file import LOG_MODE, LineFile
-from agent.outputs.logs import BackgroundLog, Log
+from agent.outputs.logs import BackgroundLog, OutputLog
 from agent.outputs.records import RecordFormat
-from agent.settings import STANDARD_STREAM, Settings, flag
 
 _EVE_OPENING = b'{"timestamp":"'
 _OWN_OPENINGS = (_EVE_OPENING, b"start,end,flow_id,", b"# HELP ids_")
@@ -19,11 +19,11 @@ _OWN_OPENINGS = (_EVE_OPENING, b"start,end,flow_id,", b"# HELP ids_")
 
 @dataclass(frozen=True)
 class Outputs:
-    alerts: Log
-    records: Log | None = None
+    alerts: OutputLog
+    records: OutputLog | None = None
 
     @property
-    def logs(self) -> dict[str, Log]:
+    def logs(self) -> dict[str, OutputLog]:
         return {"alerts": self.alerts} | ({"records": self.records} if self.records else {})
 
     def reopen(self) -> None:
@@ -88,7 +88,7 @@ def _is_earlier_output(path: Path) -> bool:
     return not beginning or beginning.startswith(_OWN_OPENINGS)
 
 
-def _open_log(path: Path, shown: Path, opening: bytes, settings: Settings) -> Log:
+def _open_log(path: Path, shown: Path, opening: bytes, settings: Settings) -> OutputLog:
     name = "standard output" if path == STANDARD_STREAM else str(shown)
     try:
         file = LineFile(path, opening, wait_for_reader=not settings.is_service)
@@ -97,4 +97,4 @@ def _open_log(path: Path, shown: Path, opening: bytes, settings: Settings) -> Lo
     if settings.is_service:
         return BackgroundLog(file, name)
     outputs = (settings.alerts, settings.records, settings.metrics_file)
-    return Log(file, name, outlives_reader=any(each and not stream_named(each) for each in outputs))
+    return OutputLog(file, name, outlives_reader=any(each and not stream_named(each) for each in outputs))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from featurize.addresses import is_ipv4
+from featurize.jit import helper
 from featurize.schema import SECOND
-from ids_jit import helper
 
 _ZERO, _POINT, _MINUS, _COLON, _EXPONENT, _HEX_A = b"0.-:ea"
 _TEN = np.uint64(10)

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from agent.files import STANDARD_OUTPUT, stream_named
+from agent.outputs.files import STANDARD_OUTPUT, stream_named
 
 LOG_MODE = 0o640
 _CLOSED = -1

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
+from agent.cli.messages import say
 from agent.errors import InputError
-from agent.messages import say
 from agent.outputs.line_file import LineFile
 
 _MAX_WAITING_BYTES = 32 << 20
@@ -15,7 +15,7 @@ _STUCK_SECONDS = 0.5
 _CLOSE_SECONDS = 1.0
 
 
-class Log:
+class OutputLog:
     """Writes at once. A failure ends the run, unless it is only a departed reader and `outlives_reader`."""
 
     def __init__(self, file: LineFile, name: str, *, outlives_reader: bool = False) -> None:
@@ -58,7 +58,7 @@ class Log:
             raise error
 
 
-class BackgroundLog(Log):
+class BackgroundLog(OutputLog):
     """Writes from a thread, through a bounded queue. What cannot be written is counted as lost."""
 
     def __init__(self, file: LineFile, name: str) -> None:

@@ -16,8 +16,8 @@ from agent.outputs.csv_text import (
     put_rate,
     put_seconds,
 )
-from featurize.schema import KDD_COLUMNS, LOOK, RECORD_COLUMNS, SECOND, Column, Kind
-from ids_jit import compiled, helper
+from featurize.jit import compiled, helper
+from featurize.schema import KDD_COLUMNS, RECORD_COLUMNS, SECOND, SNAPSHOT, Column, Kind
 from models.classes import CLASSES
 
 SCORE_COLUMNS = ("verdict", *(f"p_{name}" for name in CLASSES))
@@ -44,7 +44,7 @@ _CELL = np.dtype([("style", "u4"), ("index", "u4"), ("first_name", "u4")])
 
 
 class _Views(NamedTuple):
-    """The bytes of a batch of looks as each type that a column may have, with one row for each look."""
+    """The bytes of a batch of snapshots as each type that a column may have, one row for each."""
 
     u1: np.ndarray
     u2: np.ndarray
@@ -64,7 +64,7 @@ class RecordFormat:
         names = list(CLASSES)
         self._cells = np.zeros(len(columns), _CELL)
         for position, column in enumerate(columns):
-            index = LOOK.fields[column.name][1] // column.dtype.alignment  # type: ignore[index]
+            index = SNAPSHOT.fields[column.name][1] // column.dtype.alignment  # type: ignore[index]
             self._cells[position] = (_style(column, kdd), index, len(names))
             names += column.names
         self._names = np.array(names, f"S{_WIDEST_CELL}").view(np.uint8).reshape(len(names), -1)
@@ -72,13 +72,13 @@ class RecordFormat:
 
     def lines(
         self,
-        looks: np.ndarray,
+        snapshots: np.ndarray,
         verdicts: np.ndarray = _NO_VERDICTS,
         probabilities: np.ndarray = _NO_PROBABILITIES,
     ) -> Iterator[tuple[memoryview, int]]:
-        """The final ones among `looks`, as text and its number of lines. Each text lasts until the next."""
-        finals = np.flatnonzero(looks["final"])
-        raw = np.ascontiguousarray(looks).view(np.uint8).reshape(len(looks), LOOK.itemsize)
+        """The final ones among `snapshots`, as text and its number of lines. Each lasts until the next."""
+        finals = np.flatnonzero(snapshots["final"])
+        raw = np.ascontiguousarray(snapshots).view(np.uint8).reshape(len(snapshots), SNAPSHOT.itemsize)
         views = _Views(*(raw.view(kind) for kind in _Views._fields))
         for start in range(0, len(finals), _ROWS_AT_ONCE):
             rows = finals[start : start + _ROWS_AT_ONCE]

@@ -5,11 +5,11 @@ import sys
 
 from numba.core import event
 
+from agent.cli.settings import Settings
+from agent.cli.warm_up import warm_up
 from agent.policy import Policy, load_policy
-from agent.settings import Settings
-from agent.warm_up import warm_up
-from featurize.live.blocks import compile_walk
-from ids_jit.cache import cache_root
+from featurize.capture.live.blocks import compile_walk
+from featurize.jit.cache import cache_root
 
 
 class _NotCachedError(Exception):

@@ -10,8 +10,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, MetricsHandler
 
+from agent.cli.setting_values import Endpoint
 from agent.errors import SettingsError
-from agent.setting_values import Endpoint
 
 DEFAULT_ENDPOINT = Endpoint("127.0.0.1", 19464)
 MAX_CLIENTS = 32

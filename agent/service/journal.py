@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from agent.messages import say
+from agent.cli.messages import say
 
 _LOGGERS = ("agent", "featurize")
 _MAX_WAITING = 1000

@@ -10,9 +10,11 @@ from functools import partial
 
 from prometheus_client import ProcessCollector
 
-from agent.feedback.tally import FeedbackTally
+from agent.cli.settings import Settings
+from agent.labels.feedback.confusion import FeedbackCounter
 from agent.metrics import build_registry, write_metrics_file
 from agent.outputs import open_outputs
+from agent.outputs.summary import summary_lines
 from agent.pipeline import Pipeline
 from agent.policy import load_policy
 from agent.service.compiling import load_compiled_code
@@ -24,8 +26,6 @@ from agent.service.sensor import Sensor
 from agent.service.sources import prepare_source
 from agent.service.state_files import StateFiles
 from agent.service.systemd import Notifier
-from agent.settings import Settings
-from agent.summary import summary_lines
 
 log = logging.getLogger(__name__)
 
@@ -57,20 +57,23 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
         server = stack.enter_context(MetricsServer(settings.metrics or DEFAULT_ENDPOINT))
         outputs = stack.enter_context(open_outputs(settings))
         load_compiled_code(policy)
-        tally = FeedbackTally(settings.history, policy.labels)
+        confusion_counter = FeedbackCounter(settings.history, policy.labels)
         pipeline = Pipeline(
             policy,
             outputs,
             max_connections=settings.max_connections,
-            tally=tally,
+            confusion_counter=confusion_counter,
             interfaces=source.names,
             watch=source.watch,
         )
         if source.can_wait:
             outputs.wait_for_room()
-        sensor = Sensor(source.start(), pipeline, tally, reloader, notifier)
+        sensor = Sensor(source.start(), pipeline, confusion_counter, reloader, notifier)
         _on_stop(sensor.stop)
-        collectors = ServiceCollector(source, reloader, tally, state_files), ProcessCollector(registry=None)
+        collectors = (
+            ServiceCollector(source, reloader, confusion_counter, state_files),
+            ProcessCollector(registry=None),
+        )
         registry = build_registry(pipeline, *collectors)
         if settings.metrics_file:
             state_files.keep("metrics", partial(write_metrics_file, registry, settings.metrics_file))

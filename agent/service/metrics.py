@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from agent.feedback.tally import FeedbackTally
+from agent.labels.feedback.confusion import FeedbackCounter
 from agent.metrics import counter, gauge
 from agent.service.reload import Reloader
 from agent.service.sources import Source
@@ -18,13 +18,13 @@ from featurize.schema import SECOND
 class ServiceCollector(Collector):
     source: Source
     reloader: Reloader
-    tally: FeedbackTally
+    confusion_counter: FeedbackCounter
     state_files: StateFiles
 
     def collect(self) -> Iterator[Metric]:
         yield from self.source.metrics()
         yield from _reloads(self.reloader)
-        yield from _feedback(self.tally)
+        yield from _feedback(self.confusion_counter)
         yield counter("state_file_errors", "Failures to save a file.", self.state_files.errors, "file")
 
 
@@ -41,11 +41,15 @@ def _reloads(reloader: Reloader) -> Iterator[Metric]:
     )
 
 
-def _feedback(tally: FeedbackTally) -> Iterator[Metric]:
-    history = tally.history
-    yield gauge("label_rows", "Rows of labels in force.", len(tally.labels or ()))
-    yield gauge("label_rows_unmatched", "Rows that have labelled no connection.", tally.unmatched_rows)
-    yield counter("label_corrections", "Changes to the label of a counted connection.", tally.corrections)
+def _feedback(confusion_counter: FeedbackCounter) -> Iterator[Metric]:
+    history = confusion_counter.history
+    yield gauge("label_rows", "Rows of labels in force.", len(confusion_counter.labels or ()))
+    yield gauge(
+        "label_rows_unmatched", "Rows that have labelled no connection.", confusion_counter.unmatched_rows
+    )
+    yield counter(
+        "label_corrections", "Changes to the label of a counted connection.", confusion_counter.corrections
+    )
     yield gauge("feedback_history_connections", "Past connections that a new label can reach.", len(history))
     yield gauge(
         "feedback_reach_timestamp_seconds",

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_state_path
 
+from agent.cli.messages import PROGRAM
+from agent.cli.settings import Settings
 from agent.errors import InputError
-from agent.files import replace_atomically
-from agent.messages import PROGRAM
-from agent.settings import Settings
-from featurize.live.progress import Progress
+from agent.outputs.files import replace_atomically
+from featurize.capture.live.progress import Progress
 from featurize.schema import SECOND
 
 REREAD_OF_LONG_CONNECTION = 300 * SECOND
 """A crash rereads only this much of an open connection, or one could hold the position for weeks."""
 
-_UNREPORTED = 15 * SECOND  # a connection's wait for its first look, and an alert's for its summary
+_UNREPORTED = 15 * SECOND  # a connection's wait for its first snapshot, and an alert's for its summary
 _LONGEST_LAG = 2 * 3600 * SECOND  # beyond every timeout, so only a clock step can cause it
 _NOTHING_OPEN = np.iinfo(np.int64).max
 
@@ -46,14 +46,14 @@ class SavedPosition:
         self._text = self._saved_text = ""
         self.settle_all()
 
-    def watch(self, looks: np.ndarray) -> None:
+    def watch(self, snapshots: np.ndarray) -> None:
         """Note from when each open connection would have to be read again."""
-        missing = int(looks["slot"].max(initial=0)) + 1 - len(self._needed_from)
+        missing = int(snapshots["slot"].max(initial=0)) + 1 - len(self._needed_from)
         if missing > 0:
             room = max(missing, len(self._needed_from))
             self._needed_from = np.pad(self._needed_from, (0, room), constant_values=_NOTHING_OPEN)
-        since = np.maximum(looks["start"], looks["end"] - REREAD_OF_LONG_CONNECTION)
-        self._needed_from[looks["slot"]] = np.where(looks["final"], _NOTHING_OPEN, since)
+        since = np.maximum(snapshots["start"], snapshots["end"] - REREAD_OF_LONG_CONNECTION)
+        self._needed_from[snapshots["slot"]] = np.where(snapshots["final"], _NOTHING_OPEN, since)
 
     def settle(self, now: int) -> None:
         """Move up to what was safe at the previous call, whose output has had time to reach the disk."""

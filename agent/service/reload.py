@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from agent.cli.messages import counted
+from agent.cli.settings import OPTIONS, Settings, flag
 from agent.labels import read_labels
-from agent.messages import counted
 from agent.pipeline import Pipeline
 from agent.policy import Policy, load_policy
 from agent.service.systemd import Notifier
-from agent.settings import OPTIONS, Settings, flag
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +30,12 @@ class FileWatch:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._reported = self._seen = self._state()
-        self._next_look = 0.0
+        self._next_snapshot = 0.0
 
     def has_changed(self) -> bool:
-        if time.monotonic() < self._next_look:
+        if time.monotonic() < self._next_snapshot:
             return False
-        self._next_look = time.monotonic() + _SETTLE_SECONDS
+        self._next_snapshot = time.monotonic() + _SETTLE_SECONDS
         before, self._seen = self._seen, self._state()
         if self._seen != before or self._seen == self._reported:
             return False

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from agent.feedback.tally import FeedbackTally
+from agent.labels.feedback.confusion import FeedbackCounter
 from agent.pipeline import Pipeline
 from agent.service.reload import Reloader
 from agent.service.sources import Stream
@@ -17,12 +17,17 @@ class Sensor:
     """Nothing in a turn waits for a disk, a pipe or a client: those all have threads of their own."""
 
     def __init__(
-        self, stream: Stream, pipeline: Pipeline, tally: FeedbackTally, reloader: Reloader, notifier: Notifier
+        self,
+        stream: Stream,
+        pipeline: Pipeline,
+        confusion_counter: FeedbackCounter,
+        reloader: Reloader,
+        notifier: Notifier,
     ) -> None:
         self._stopping = False
         self._stream = stream
         self._pipeline = pipeline
-        self._tally = tally
+        self._confusion_counter = confusion_counter
         self._reloader = reloader
         self._notifier = notifier
         self._last_turn = time.monotonic()
@@ -31,7 +36,7 @@ class Sensor:
         while not self._stopping:
             self.turn()
             after_turn()
-            if not (self._stream.behind or self._tally.is_revisiting):
+            if not (self._stream.behind or self._confusion_counter.is_revisiting):
                 time.sleep(_REST_SECONDS)
 
     def stop(self) -> None:
@@ -44,7 +49,7 @@ class Sensor:
             self._pipeline.advance(quiet_until)
         self._pipeline.dropped = self._stream.dropped
         self._reloader.attend(self._pipeline)
-        self._tally.revisit()
+        self._confusion_counter.revisit()
         self._notifier.alive()
         self._last_turn = time.monotonic()
 
@@ -55,7 +60,7 @@ class Sensor:
         self._stream.close()
         self._pipeline.dropped = self._stream.dropped
         self._pipeline.finish()
-        self._tally.finish()
+        self._confusion_counter.finish()
 
     def problems(self) -> list[str]:
         return (

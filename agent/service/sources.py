@@ -9,15 +9,15 @@ from typing import Protocol
 import numpy as np
 from prometheus_client.core import Metric
 
+from agent.cli.settings import Settings
 from agent.errors import SettingsError
 from agent.metrics import counter, gauge
 from agent.service.position import SavedPosition, position_path
 from agent.service.state_files import SAVE_SECONDS, StateFiles
-from agent.settings import Settings
-from featurize.live.capture import Link, LiveCapture, open_links
-from featurize.live.errors import FilterError
-from featurize.live.folder import Folder
-from featurize.live.follow import FollowedFolder
+from featurize.capture.live.capture import Link, LiveCapture, open_links
+from featurize.capture.live.errors import FilterError
+from featurize.capture.live.folder import Folder
+from featurize.capture.live.follow import FollowedFolder
 from featurize.packets import FrameBatch
 
 _MEBIBYTE = 1 << 20
@@ -58,8 +58,8 @@ class Source(ABC):
     @abstractmethod
     def metrics(self) -> Iterator[Metric]: ...
 
-    def watch(self, looks: np.ndarray) -> None:  # noqa: B027
-        """Sees each batch of looks once it is scored."""
+    def watch(self, snapshots: np.ndarray) -> None:  # noqa: B027
+        """Sees each batch of snapshots once it is scored."""
 
     def after_turn(self) -> None:  # noqa: B027
         """Runs on every turn of the capture loop."""
@@ -121,8 +121,8 @@ class _Folder(Source):
         yield gauge("follow_waiting_files", "Captures found but not yet opened.", waiting)
         yield counter("follow_unreadable_files", "Files that could not be read to their end.", unreadable)
 
-    def watch(self, looks: np.ndarray) -> None:
-        self._position.watch(looks)
+    def watch(self, snapshots: np.ndarray) -> None:
+        self._position.watch(snapshots)
 
     def after_turn(self) -> None:
         if time.monotonic() >= self._next_settling:

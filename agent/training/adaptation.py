@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from agent.messages import counted, on_terminal
+from agent.cli.messages import counted, on_terminal
+from agent.cli.setting_values import Suppression
+from agent.datasets.streaming import SourceStreams
 from agent.policy import Policy
-from agent.setting_values import Suppression
-from agent.sources.streaming import SourceStreams
 from agent.training.card import blaming, describe_source
 from agent.training.comparison import Change, Errors, compare_errors, compare_recall
-from agent.training.lessons import gather_lessons
+from agent.training.first_pass import FirstPass, run_first_pass
+from agent.training.site_examples import gather_site_examples
 from agent.training.spool import Spool, open_spool
-from agent.training.survey import Survey, survey_sources
 from models.classes import CLASSES
 from models.costs import CostMatrix
-from models.default_recipe import RECIPE
 from models.errors import DataError
-from models.examples import Examples, join_examples, load_examples, train_on_examples
 from models.model import Model
 from models.model_file import load_model
+from models.training.default_recipe import RECIPE
+from models.training.examples import Examples, join_examples, load_examples, train_on_examples
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Adaptation:
     plan: Plan
     default: Model
     model: Model
-    surveys: list[Survey]
+    first_passes: list[FirstPass]
     site_examples: dict[str, int]
     left_out: int
     """Connections of suspects."""
@@ -50,7 +50,9 @@ class Adaptation:
 
     @property
     def held_out_part(self) -> str:
-        by_group = {survey.is_held_out_by_group for survey in self.surveys if survey.labelled}
+        by_group = {
+            first_pass.is_held_out_by_group for first_pass in self.first_passes if first_pass.labelled
+        }
         parts = {True: "every fourth group", False: "the last quarter of each source"}
         return " and ".join(parts[each] for each in sorted(by_group))
 
@@ -60,7 +62,7 @@ class Adaptation:
         card: dict[str, Any] = {
             "sources": [
                 describe_source(each.source.name, each.source.origin, each.fingerprint, each.labelled)
-                for each in self.surveys
+                for each in self.first_passes
             ],
             "adaptation": {
                 "from_scratch": self.plan.from_scratch,
@@ -81,28 +83,28 @@ def _as_json(changes: dict[str, Change]) -> dict[str, Any]:
 def adapt(streams: SourceStreams, plan: Plan) -> Adaptation:
     default, bundled = load_model("default"), load_examples()
     with open_spool() as spool:
-        surveys = survey_sources(streams, Policy(default, plan.costs), plan.trust, spool)
+        first_passes = run_first_pass(streams, Policy(default, plan.costs), plan.trust, spool)
         streams.warn_of_idle_labels()
         with _status("choosing examples"):
-            earlier, everything, left_out = gather_lessons(surveys, spool)
+            earlier, everything, left_out = gather_site_examples(first_passes, spool)
         with _status("training"), blaming([source.name for source in streams.sources]):
-            _require_labels(surveys)
+            _require_labels(first_passes)
             model = _train(everything, bundled, plan)
-            fitted = compare_errors(surveys, spool, model, plan.costs, only_held_out=False)
+            fitted = compare_errors(first_passes, spool, model, plan.costs, only_held_out=False)
         with _status("training again without the held-out traffic, to test on it"):
-            held_out = _test_on_held_out(surveys, spool, earlier, bundled, plan)
+            held_out = _test_on_held_out(first_passes, spool, earlier, bundled, plan)
     counts = {
         name: sum(int((part.classes == label).sum()) for part in everything)
         for label, name in enumerate(CLASSES)
     }
     recall = compare_recall(bundled, default, model, plan.costs)
-    return Adaptation(plan, default, model, surveys, counts, left_out, held_out, fitted, recall)
+    return Adaptation(plan, default, model, first_passes, counts, left_out, held_out, fitted, recall)
 
 
-def _require_labels(surveys: Sequence[Survey]) -> None:
-    if not (connections := sum(survey.connections for survey in surveys)):
+def _require_labels(first_passes: Sequence[FirstPass]) -> None:
+    if not (connections := sum(first_pass.connections for first_pass in first_passes)):
         raise DataError("there are no connections to learn from")
-    if not any(survey.labelled for survey in surveys):
+    if not any(first_pass.labelled for first_pass in first_passes):
         raise DataError(f"no label matches any of {counted(connections, 'connection')}")
 
 
@@ -118,13 +120,13 @@ def _train(site: list[Examples], bundled: Examples, plan: Plan) -> Model:
 
 
 def _test_on_held_out(
-    surveys: Sequence[Survey], spool: Spool, earlier: list[Examples], bundled: Examples, plan: Plan
+    first_passes: Sequence[FirstPass], spool: Spool, earlier: list[Examples], bundled: Examples, plan: Plan
 ) -> Errors | None:
     try:
         trial = _train(earlier, bundled, plan)
     except DataError:  # from scratch, what is not held out may lack a class
         return None
-    errors = compare_errors(surveys, spool, trial, plan.costs, only_held_out=True)
+    errors = compare_errors(first_passes, spool, trial, plan.costs, only_held_out=True)
     return errors if any(change.total for change in errors) else None
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from models.errors import DataError
-from models.tables import first_few
+from models.tables.reader import first_few
 
 
 def describe_source(name: str, origin: str, fingerprint: str, connections: int) -> dict[str, str | int]:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agent.training.first_pass import FirstPass
 from agent.training.spool import Spool
-from agent.training.survey import Survey
 from models.classes import ATTACKS, CLASSES, NORMAL
 from models.costs import CostMatrix
-from models.examples import Examples
 from models.model import Model
+from models.training.examples import Examples
 from models.verdicts import Verdicts
 
 
@@ -33,17 +33,17 @@ class Errors(NamedTuple):
 
 
 def compare_errors(
-    surveys: Sequence[Survey], spool: Spool, model: Model, costs: CostMatrix, *, only_held_out: bool
+    first_passes: Sequence[FirstPass], spool: Spool, model: Model, costs: CostMatrix, *, only_held_out: bool
 ) -> Errors:
     """Each connection once, with the verdict that a sensor would record."""
     false_alarms = misses = suspects = Change()
     verdicts = Verdicts(model, costs)
-    for survey in surveys:
-        for batch, suspect in survey.replay(spool):
-            chosen = survey.held_out(batch) | (not only_held_out)
+    for first_pass in first_passes:
+        for batch, suspect in first_pass.replay(spool):
+            chosen = first_pass.held_out(batch) | (not only_held_out)
             before, after = batch.verdicts != NORMAL, np.zeros(len(chosen), bool)
-            after[chosen] = verdicts.judge(batch.looks.compress(chosen)).verdicts != NORMAL
-            records = chosen & batch.looks["final"]
+            after[chosen] = verdicts.score(batch.snapshots.compress(chosen)).verdicts != NORMAL
+            records = chosen & batch.snapshots["final"]
             false_alarms = false_alarms.plus(records & (batch.classes == NORMAL) & ~suspect, before, after)
             misses = misses.plus(records & (batch.classes > NORMAL), ~before, ~after)
             suspects = suspects.plus(records & suspect, before, after)

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from agent.sources import Dataset
+from agent.datasets import Dataset
 from agent.training.card import blaming, describe_source
 from featurize.schema import COLUMNS, row_dtype
-from models import kdd_recipe
 from models.classes import UNLABELLED
 from models.costs import CostMatrix
 from models.errors import DataError
-from models.inputs import columns_of
+from models.kdd import recipe as kdd_recipe
 from models.model import Model
-from models.training import Recipe, train_model
+from models.svm.inputs import columns_of
+from models.training.trainer import Recipe, train_model
 
 
 def train_on_datasets(datasets: Sequence[Dataset], method: str, costs: CostMatrix) -> Model:

@@ -1,4 +1,4 @@
-"""Judged looks in a temporary file, so that captures are read once and memory does not grow with them."""
+"""Scored snapshots in a temporary file, so that captures are read once and memory does not grow with them."""
 
 import os
 import tempfile
@@ -10,11 +10,11 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from agent.errors import InputError
-from featurize.schema import LOOK
+from featurize.schema import SNAPSHOT
 
 
 class Batch(NamedTuple):
-    looks: np.ndarray
+    snapshots: np.ndarray
     classes: np.ndarray
     verdicts: np.ndarray
     """The default model's."""
@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     """Normal only by a general rule: nobody has vouched for this connection."""
 
 
-_TYPES = (LOOK, np.dtype(np.int8), np.dtype(np.uint8), np.dtype(bool))
+_TYPES = (SNAPSHOT, np.dtype(np.int8), np.dtype(np.uint8), np.dtype(bool))
 
 
 class Stored(NamedTuple):

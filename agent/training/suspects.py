@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agent.incidents.reports import Report
-from agent.incidents.tracker import TimedReports, Tracker
+from agent.alerting.incidents.reports import Report
+from agent.alerting.incidents.tracker import TimedReports, Tracker
 from agent.policy import Policy
 from agent.training.spool import Batch
 from featurize.schema import SECOND
 from models.classes import NORMAL
-from models.verdicts import Judgement
+from models.verdicts import SnapshotScores
 
 SUBJECT_COLUMNS = {"source": "src_ip", "victim": "dest_ip"}
 """By an incident's scope, the column with the address that it is about."""
@@ -20,7 +20,7 @@ _MARGIN = 60 * SECOND  # an attack's first connections pass as normal, and so ma
 
 
 class Suspects:
-    """Follows one source's looks as a sensor would."""
+    """Follows one source's snapshots as a sensor would."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -28,10 +28,10 @@ class Suspects:
         self._latest: dict[int, Report] = {}
         self._clock = 0
 
-    def observe(self, batch: Batch, judgement: Judgement) -> None:
-        doubted = judgement._replace(verdicts=np.where(batch.presumed, judgement.verdicts, np.uint8(NORMAL)))
-        self._clock = int(batch.looks["look_clock"][-1])
-        self._note(self._tracker.observe(batch.looks, doubted, self._policy))
+    def observe(self, batch: Batch, scores: SnapshotScores) -> None:
+        doubted = scores._replace(verdicts=np.where(batch.presumed, scores.verdicts, np.uint8(NORMAL)))
+        self._clock = int(batch.snapshots["snapshot_clock"][-1])
+        self._note(self._tracker.observe(batch.snapshots, doubted, self._policy))
         self._note(self._tracker.advance(self._clock))
 
     def finish(self) -> list[Report]:
@@ -44,7 +44,7 @@ class Suspects:
 
 
 class Dragnet:
-    """Finds a suspect's looks: its flagged ones at any time, and all that began around its incidents."""
+    """Finds a suspect's snapshots: its flagged ones at any time, and all that began around its incidents."""
 
     def __init__(self, incidents: Sequence[Report]) -> None:
         self._starts = np.array([each.start for each in incidents], np.int64) - _MARGIN
@@ -53,13 +53,13 @@ class Dragnet:
         self._subjects = np.array([_subject(each) for each in incidents], _KEY)
 
     def implicated(self, batch: Batch) -> np.ndarray:
-        looks, flagged = batch.looks, batch.verdicts != NORMAL
-        starts = looks["start"].copy()
+        snapshots, flagged = batch.snapshots, batch.verdicts != NORMAL
+        starts = snapshots["start"].copy()
         in_order = np.sort(starts)
         current = in_order.searchsorted(self._ends, "right") > in_order.searchsorted(self._starts)
-        found = np.zeros(len(looks), bool)
+        found = np.zeros(len(snapshots), bool)
         for column in SUBJECT_COLUMNS.values():
-            keys, about_column = _keys(looks[column]), self._columns == column
+            keys, about_column = _keys(snapshots[column]), self._columns == column
             found[flagged] |= np.isin(keys[flagged], self._subjects[about_column])
             if len(incidents := np.flatnonzero(current & about_column)):
                 order = keys.argsort()

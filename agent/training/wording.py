@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from agent.addresses import address_text
-from agent.alerts.wording import headline
-from agent.incidents.reports import Report
-from agent.messages import counted, printable
+from agent.alerting.incidents.reports import Report
+from agent.alerting.networks import address_text
+from agent.alerting.wording import headline
+from agent.cli.messages import counted, printable
 from agent.training.adaptation import Adaptation
 from agent.training.comparison import Change, Errors
 from agent.training.suspects import SUBJECT_COLUMNS
 from models.classes import ATTACKS, CLASSES
+from models.evaluation.report.sections import Section, percent, text_lines
 from models.explain import explain
-from models.report.sections import Section, percent, text_lines
-from models.tables import first_few
-from models.times import moment
+from models.tables.reader import first_few
+from models.tables.times import moment
 
 _SUSPECTS_SHOWN = 20
 _WORRYING_LOSS = 0.05  # of a class's bundled examples
@@ -34,7 +34,7 @@ def warnings(adaptation: Adaptation) -> Iterator[str]:
         left_out = counted(adaptation.left_out, "connection")
         suspects = first_few([rule or "many sources" for rule, _ in _ranked_suspects(adaptation)])
         yield f"traffic given as normal looks like an attack ({suspects}): left {left_out} out of training"
-    attacks = sum(survey.attacks for survey in adaptation.surveys)
+    attacks = sum(first_pass.attacks for first_pass in adaptation.first_passes)
     if attacks and not any(adaptation.site_examples[name] for name in ATTACKS):
         yield (
             f"nothing was learned from {counted(attacks, 'attack connection')}: "
@@ -47,25 +47,25 @@ def warnings(adaptation: Adaptation) -> Iterator[str]:
 
 
 def _learned(adaptation: Adaptation) -> Iterator[str]:
-    model, surveys = adaptation.model, adaptation.surveys
+    model, first_passes = adaptation.model, adaptation.first_passes
     examples = ", ".join(f"{count:,} {name}" for name, count in adaptation.site_examples.items() if count)
     basis = "alone" if adaptation.plan.from_scratch else "and the bundled ones"
-    labelled = sum(survey.labelled for survey in surveys)
-    unlabelled = sum(survey.connections for survey in surveys) - labelled
+    labelled = sum(first_pass.labelled for first_pass in first_passes)
+    unlabelled = sum(first_pass.connections for first_pass in first_passes) - labelled
     yield f"Read {counted(labelled, 'labelled connection')}" + (
         f" and {unlabelled:,} unlabelled." if unlabelled else "."
     )
     machine = f"{model.method} with {len(model.machine.vectors):,} vectors"
     yield f"Trained {machine} on their examples ({examples or 'none'}) {basis}."
-    if vouched := sum(survey.vouched_false_alarms for survey in surveys):
+    if vouched := sum(first_pass.vouched_false_alarms for first_pass in first_passes):
         yield f"Learned as normal: {counted(vouched, 'flagged connection')} that you vouched for."
 
 
 def _ranked_suspects(adaptation: Adaptation) -> list[tuple[str, list[Report]]]:
     """The rule that would vouch for each, and its incidents. The noisiest comes first."""
     by_rule = defaultdict(list)
-    for survey in adaptation.surveys:
-        for incident in survey.incidents:
+    for first_pass in adaptation.first_passes:
+        for incident in first_pass.incidents:
             by_rule[_trust_rule(incident)].append(incident)
     return sorted(by_rule.items(), key=lambda item: -sum(each.connections for each in item[1]))
 
@@ -73,7 +73,7 @@ def _ranked_suspects(adaptation: Adaptation) -> list[tuple[str, list[Report]]]:
 def _suspects(adaptation: Adaptation) -> Iterator[str]:
     if not (ranked := _ranked_suspects(adaptation)):
         return
-    flagged = sum(survey.false_alarms for survey in adaptation.surveys)
+    flagged = sum(first_pass.false_alarms for first_pass in adaptation.first_passes)
     yield from ("", "Suspects: given as normal, but they look like attacks and were left out of training")
     for rule, incidents in ranked[:_SUSPECTS_SHOWN]:
         yield from _suspect(adaptation, rule, incidents, flagged)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from featurize.capture.records import MAX_FRAME_BYTES, NANOSECONDS, DamageError, fill_frame, read_ahead
-from featurize.headers import layout, read_at
-from ids_jit import compiled
+from featurize.decode.headers import layout, read_at
+from featurize.jit import compiled
 
 _FILE = layout(magic=4, _version=4, _unused=8, _snap_length=4, link=4)
 _HAS_FCS, _FCS_WORDS_SHIFT, _LINK_TYPE = 1 << 26, 28, 0xFFFF

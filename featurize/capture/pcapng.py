@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from featurize.capture.records import MAX_FRAME_BYTES, NANOSECONDS, DamageError, fill_frame, read_ahead
-from featurize.headers import BIG_ENDIAN, layout, read_at
+from featurize.decode.headers import BIG_ENDIAN, layout, read_at
+from featurize.jit import compiled, helper
 from featurize.packets import NO_TIME
-from ids_jit import compiled, helper
 
 MAGIC = b"\n\r\r\n"
 MAX_BLOCK_BYTES = 1 << 24

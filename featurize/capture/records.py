@@ -4,8 +4,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ids_jit import helper
-from ids_jit.intrinsics import prefetch
+from featurize.jit import helper
+from featurize.jit.intrinsics import prefetch
 
 MAX_FRAME_BYTES = 1 << 20
 NANOSECONDS = 10**9

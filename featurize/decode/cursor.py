@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ids_jit import helper
+from featurize.jit import helper
 
 MAX_LAYERS = 32
 """Headers in one packet. Every tag, label, tunnel and extension header counts."""

@@ -15,7 +15,7 @@ from featurize.decode.cursor import (
     SKIP_REASONS,
     enter_vlan,
 )
-from featurize.decode.duplicates import is_second_copy, new_sightings
+from featurize.decode.duplicates import is_second_copy, new_observations
 from featurize.decode.fragments import (
     LONGEST_ASSEMBLY,
     NONE,
@@ -26,6 +26,8 @@ from featurize.decode.fragments import (
     next_overdue,
 )
 from featurize.decode.layers import walk
+from featurize.jit import compiled, helper
+from featurize.jit.intrinsics import prefetch
 from featurize.packets import (
     FRAME,
     ICMP,
@@ -38,8 +40,6 @@ from featurize.packets import (
     PacketBatch,
     read_only,
 )
-from ids_jit import compiled, helper
-from ids_jit.intrinsics import prefetch
 
 _NO_FRAMES = FrameBatch(np.empty(0, FRAME), read_only(np.empty(0, np.uint8)))
 _END_OF_TIME = np.iinfo(np.int64).max
@@ -70,7 +70,7 @@ class Decoder:
         self._skipped = np.zeros(len(SKIP_REASONS), np.int64)
         self._cursor = np.zeros(1, CURSOR)
         self._progress = np.zeros(1, _PROGRESS)
-        self._sightings = new_sightings()
+        self._observations = new_observations()
         self._fragments = new_fragments()
         self._assembly = np.empty(_ASSEMBLY_BYTES, np.uint8)
 
@@ -94,7 +94,7 @@ class Decoder:
                 self._skipped,
                 self._cursor,
                 self._progress,
-                self._sightings,
+                self._observations,
                 self._fragments,
                 self._assembly,
                 read_only(self._assembly),
@@ -126,7 +126,7 @@ def _decode_frames(
     skipped: np.ndarray,
     cursors: np.ndarray,
     progresses: np.ndarray,
-    sightings: np.ndarray,
+    observations: np.ndarray,
     store: Fragments,
     assembly: np.ndarray,
     readable_assembly: np.ndarray,
@@ -152,7 +152,7 @@ def _decode_frames(
             packet.payload_offset += frame.offset
             if outcome == FRAGMENT:
                 slot = add_fragment(store, captured[cursor.at : cursor.end], cursor, packet, progress.now)
-            elif outcome == DECODED and is_second_copy(sightings, data, cursor.ipv4_id, packet):
+            elif outcome == DECODED and is_second_copy(observations, data, cursor.ipv4_id, packet):
                 outcome = DUPLICATE
         while slot != NONE:  # a reassembled tunnel packet may hold another fragment
             size = assemble(store, slot, assembly[progress.assembled :])

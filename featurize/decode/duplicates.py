@@ -7,36 +7,36 @@ from typing import Any
 
 import numpy as np
 
-from featurize.headers import layout, read
+from featurize.decode.headers import layout, read
+from featurize.jit import helper
+from featurize.jit.intrinsics import fold_multiply
 from featurize.packets import TCP
-from ids_jit import helper
-from ids_jit.intrinsics import fold_multiply
 
 _WINDOW = 5 * 10**6  # nanoseconds
 _FIRST_TELLING_ID = 2
 """Senders that do not number their packets use 0, and packet crafting tools 1."""
 
-_SIGHTINGS = 1 << 10
-_SIGHTING = np.dtype([("digest", "u8"), ("time", "i8"), ("copies", "i8")])
+_OBSERVATIONS = 1 << 10
+_OBSERVATION = np.dtype([("digest", "u8"), ("time", "i8"), ("copies", "i8")])
 _PAYLOAD = layout(head=8)
 _FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
-def new_sightings() -> np.ndarray:
-    return np.zeros(_SIGHTINGS, _SIGHTING)
+def new_observations() -> np.ndarray:
+    return np.zeros(_OBSERVATIONS, _OBSERVATION)
 
 
 @helper(forceinline=True)
-def is_second_copy(sightings: np.ndarray, data: np.ndarray, ipv4_id: int, packet: Any) -> bool:
+def is_second_copy(observations: np.ndarray, data: np.ndarray, ipv4_id: int, packet: Any) -> bool:
     """A third copy and later ones are not the mirror's doing but a flood, and so they stand."""
     if packet.protocol == TCP or ipv4_id < _FIRST_TELLING_ID:
         return False
     digest = _digest(data, ipv4_id, packet)
-    sighting = sightings[np.int64(digest) % _SIGHTINGS]
-    repeats = sighting.digest == digest and abs(packet.time - sighting.time) <= _WINDOW
-    sighting.copies = sighting.copies + 1 if repeats else 1
-    sighting.digest, sighting.time = digest, packet.time
-    return sighting.copies == 2
+    observation = observations[np.int64(digest) % _OBSERVATIONS]
+    repeats = observation.digest == digest and abs(packet.time - observation.time) <= _WINDOW
+    observation.copies = observation.copies + 1 if repeats else 1
+    observation.digest, observation.time = digest, packet.time
+    return observation.copies == 2
 
 
 @helper(forceinline=True)

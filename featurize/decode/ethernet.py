@@ -18,8 +18,8 @@ from featurize.decode.cursor import (
     enter_segment,
     enter_vlan,
 )
-from featurize.headers import layout, read
-from ids_jit import helper
+from featurize.decode.headers import layout, read
+from featurize.jit import helper
 
 _ETHERNET = layout(_addresses=12, ethertype=2)
 _LONGEST_802_3_PAYLOAD = 1500

@@ -12,9 +12,9 @@ import numpy as np
 
 from featurize.decode.cursor import MAX_LAYERS
 from featurize.decode.transport import SHORTEST_TCP_HEADER
+from featurize.jit import helper
+from featurize.jit.intrinsics import fold_multiply
 from featurize.packets import PACKET
-from ids_jit import helper
-from ids_jit.intrinsics import fold_multiply
 
 MAX_DATAGRAMS = 1 << 13
 MAX_PIECES = 1 << 16

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from featurize.decode.cursor import BAD_IP_HEADER, FRAGMENT, IP_PROTOCOL, IPV4, IPV6, TRUNCATED
-from featurize.headers import BIG_ENDIAN, layout, read, read_at
+from featurize.decode.headers import BIG_ENDIAN, layout, read, read_at
+from featurize.jit import helper
 from featurize.packets import IPV4_MAPPED
-from ids_jit import helper
 
 _LONGEST_DATAGRAM = 0xFFFF
 

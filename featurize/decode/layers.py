@@ -31,8 +31,8 @@ from featurize.decode.cursor import (
     UNKNOWN_LINK_TYPE,
     WIFI,
 )
+from featurize.jit import helper
 from featurize.packets import ICMP, ICMPV6, TCP, UDP
-from ids_jit import helper
 
 
 @helper
@@ -103,7 +103,7 @@ def walk(frame: np.ndarray, layer: int, cursor: Any, packet: Any) -> int:
 
 @intrinsic
 def _decode_layer(typing_context: Any, layer: Any, data: Any, cursor: Any, packet: Any) -> Any:
-    """DECODERS as a machine `switch`, since compiled code cannot look functions up in a dict."""
+    """DECODERS as a machine `switch`, since compiled code cannot snapshot functions up in a dict."""
     calls = []
     for decoder, layers in DECODERS.items():
         function = typing_context.resolve_value_type(decoder)

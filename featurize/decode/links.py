@@ -16,8 +16,8 @@ from featurize.decode.cursor import (
     RAW_IP,
     TRUNCATED,
 )
-from featurize.headers import LITTLE_ENDIAN, layout, read, read_at
-from ids_jit import helper
+from featurize.decode.headers import LITTLE_ENDIAN, layout, read, read_at
+from featurize.jit import helper
 
 _COOKED_V1 = layout(_direction=2, _device_type=2, _address=10, protocol=2)
 _COOKED_V2 = layout(protocol=2, _reserved=2, _interface=4, _device_type=2, _direction=1, _address=9)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from featurize.decode.cursor import BAD_TRANSPORT_HEADER, DECODED, TEREDO, TRUNCATED, UDP_PORT
+from featurize.decode.headers import layout, read
 from featurize.decode.tunnels import has_teredo_address
-from featurize.headers import layout, read
+from featurize.jit import helper
 from featurize.packets import ICMP, ICMPV6, TCP, UDP
-from ids_jit import helper
 
 # A snap length may cut off the rest of the header.
 _TCP = layout(src_port=2, dest_port=2, sequence=4, acknowledgement=4, words=1, flags=1)

@@ -18,9 +18,9 @@ from featurize.decode.cursor import (
     TRUNCATED,
     enter_segment,
 )
+from featurize.decode.headers import BIG_ENDIAN, layout, read, read_at
 from featurize.decode.ip import IPV6_HEADER
-from featurize.headers import BIG_ENDIAN, layout, read, read_at
-from ids_jit import helper
+from featurize.jit import helper
 
 _GRE = layout(flags=2, ethertype=2)
 _GRE_FIELD = layout(value=4)

@@ -13,8 +13,8 @@ from featurize.decode.cursor import (
     TRUNCATED,
     WIFI,
 )
-from featurize.headers import BIG_ENDIAN, LITTLE_ENDIAN, layout, read, read_at
-from ids_jit import helper
+from featurize.decode.headers import BIG_ENDIAN, LITTLE_ENDIAN, layout, read, read_at
+from featurize.jit import helper
 
 _FRAME_CONTROL = layout(kind=1, flags=1)
 _DATA_HEADER_BYTES, _FOURTH_ADDRESS_BYTES, _HT_CONTROL_BYTES = 24, 6, 4

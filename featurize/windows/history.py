@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from featurize.jit import helper
 from featurize.schema import SECOND, SERVICES
 from featurize.windows.rates import diversity, share
 from featurize.windows.recency import Recency, new_recency, touch
-from ids_jit import helper
 
 DEPTH = 255
 EXPIRY = 600 * SECOND
@@ -44,7 +44,7 @@ def new_histories(hosts: int) -> Histories:
 
 
 @helper(forceinline=True)
-def remember(histories: Histories, host_key: Any, entry: Any, look: Any) -> int:
+def remember(histories: Histories, host_key: Any, entry: Any, snapshot: Any) -> int:
     """Add a connection and write its columns. Returns how many connections were forgotten to make room."""
     errors = entry.syn_error * _SYN_ERROR | entry.rejected * _REJECTED
     slot, is_new, dropped = touch(histories.known_hosts, host_key, entry.clock)
@@ -52,32 +52,34 @@ def remember(histories: Histories, host_key: Any, entry: Any, look: Any) -> int:
     forgotten = host.length if dropped else 0
     if is_new:
         _clear(host)
-    ports[host.next] = look.src_port
+    ports[host.next] = snapshot.src_port
     same_service = _append(
-        host, histories.host_services[slot], histories.host_errors[slot], look.service, errors
+        host, histories.host_services[slot], histories.host_errors[slot], snapshot.service, errors
     )
-    look.dst_host_count = host.length
-    look.dst_host_same_srv_rate = share(same_service, host.length)
-    look.dst_host_diff_srv_rate = diversity(host.distinct, host.length)
-    look.dst_host_same_src_port_rate = share(_occurrences(ports, host.length, look.src_port), host.length)
-    look.dst_host_serror_rate = share(host.syn_errors, host.length)
-    look.dst_host_rerror_rate = share(host.rejections, host.length)
+    snapshot.dst_host_count = host.length
+    snapshot.dst_host_same_srv_rate = share(same_service, host.length)
+    snapshot.dst_host_diff_srv_rate = diversity(host.distinct, host.length)
+    snapshot.dst_host_same_src_port_rate = share(
+        _occurrences(ports, host.length, snapshot.src_port), host.length
+    )
+    snapshot.dst_host_serror_rate = share(host.syn_errors, host.length)
+    snapshot.dst_host_rerror_rate = share(host.rejections, host.length)
 
-    service = histories.services[look.service]
-    if entry.clock - histories.service_clocks[look.service] >= EXPIRY:
+    service = histories.services[snapshot.service]
+    if entry.clock - histories.service_clocks[snapshot.service] >= EXPIRY:
         _clear(service)
-    histories.service_clocks[look.service] = entry.clock
+    histories.service_clocks[snapshot.service] = entry.clock
     _append(
         service,
-        histories.service_hosts[look.service],
-        histories.service_errors[look.service],
+        histories.service_hosts[snapshot.service],
+        histories.service_errors[snapshot.service],
         host_key,
         errors,
     )
-    look.dst_host_srv_count = service.length
-    look.dst_host_srv_diff_host_rate = diversity(service.distinct, service.length)
-    look.dst_host_srv_serror_rate = share(service.syn_errors, service.length)
-    look.dst_host_srv_rerror_rate = share(service.rejections, service.length)
+    snapshot.dst_host_srv_count = service.length
+    snapshot.dst_host_srv_diff_host_rate = diversity(service.distinct, service.length)
+    snapshot.dst_host_srv_serror_rate = share(service.syn_errors, service.length)
+    snapshot.dst_host_srv_rerror_rate = share(service.rejections, service.length)
     return forgotten
 
 

@@ -4,9 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from featurize.windows.tallies import SOURCE, Log, entry_at, leave_long, leave_short, prefetch_departure
-from ids_jit import helper
-from ids_jit.intrinsics import prefetch
+from featurize.jit import helper
+from featurize.jit.intrinsics import prefetch
+from featurize.windows.counters import (
+    SOURCE,
+    ConnectionLog,
+    entry_at,
+    leave_long,
+    leave_short,
+    prefetch_departure,
+)
 
 WEIGHTS = 64
 _PREFETCH_LEAD = 16
@@ -18,16 +25,16 @@ _HOG_SHARE = 16
 
 
 @helper
-def forget_half(log: Log, census: np.ndarray) -> None:
+def forget_half(log: ConnectionLog, census: np.ndarray) -> None:
     """Drop the entries of the lightest sources, oldest first. The newest quarter of the log stays."""
     at = log.positions[0]
     length = at.next - at.long
     spared_from = at.next - length // 4
     census[:] = 0
     for position in range(at.long, spared_from):
-        prefetch(log.tallies.rows, entry_at(log, position + _PREFETCH_LEAD).tallies[SOURCE])
+        prefetch(log.counters.rows, entry_at(log, position + _PREFETCH_LEAD).counters[SOURCE])
         entry = entry_at(log, position)
-        entry.weight = _weight(log.tallies.rows[entry.tallies[SOURCE]], length)
+        entry.weight = _weight(log.counters.rows[entry.counters[SOURCE]], length)
         census[entry.weight] += 1
     quota = length // 2
     for weight in range(WEIGHTS):
@@ -45,7 +52,7 @@ def _weight(source: Any, length: int) -> int:
 
 
 @helper(forceinline=True)
-def _drop(log: Log, quotas: np.ndarray, spared_from: int) -> None:
+def _drop(log: ConnectionLog, quotas: np.ndarray, spared_from: int) -> None:
     at, mask = log.positions[0], len(log.entries) - 1
     kept = short = at.long
     for position in range(at.long, at.next):
@@ -56,8 +63,8 @@ def _drop(log: Log, quotas: np.ndarray, spared_from: int) -> None:
             quotas[entry.weight] -= 1
             at.forgotten += entry.is_connection
             if position >= at.short:
-                leave_short(log.tallies, entry)
-            leave_long(log.tallies, entry)
+                leave_short(log.counters, entry)
+            leave_long(log.counters, entry)
             continue
         log.entries[kept & mask] = entry
         kept += 1

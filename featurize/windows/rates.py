@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ids_jit import helper
+from featurize.jit import helper
 
 _COUNT_LIMIT = np.iinfo(np.uint16).max
 _HUNDREDTHS = np.arange(101, dtype=np.float32) / np.float32(100)

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurize.pool import (
+from featurize.jit import helper
+from featurize.jit.intrinsics import prefetch
+from featurize.jit.pool import (
     KEY_FIELDS,
     NONE,
     QUEUE,
@@ -20,8 +22,6 @@ from featurize.pool import (
     take,
     unlink,
 )
-from ids_jit import helper
-from ids_jit.intrinsics import prefetch
 
 _ROW = np.dtype([*KEY_FIELDS, *QUEUE_FIELDS, ("clock", "i8")], align=True)
 

@@ -10,12 +10,12 @@ from joblib import Parallel, delayed
 from featurize.schema import KDD_COLUMNS, Kind
 from models.classes import CLASSES, U2R
 from models.costs import CostMatrix
-from models.encoding import encode
+from models.decision import B_SVM, MC_SVM, OW_SVM, decide
 from models.errors import DataError
-from models.inputs import Input, Linear, Log, one_hot
-from models.methods import B_SVM, MC_SVM, OW_SVM, decide
-from models.metrics import Confusion
-from models.svm.fitting import Settings, fit_machine, refit_to_least_risk
+from models.evaluation.metrics import Confusion
+from models.svm.encoding import encode
+from models.svm.fitting import SvmSettings, fit_machine, refit_to_least_risk
+from models.svm.inputs import Input, Linear, Log, one_hot
 from models.svm.machine import Machine
 from models.svm.sample import Sample, merge_duplicates
 
@@ -107,7 +107,7 @@ def _normalising_inputs(pool: np.ndarray, log_scale: bool) -> tuple[Input, ...]:
 def _run_set(pool: Sample, design: Design, random: np.random.Generator) -> np.ndarray:
     training_rows, test_rows = draw_sets(pool.labels, design, random)
     training, test = merge_duplicates(pool[training_rows]), pool[test_rows]
-    settings = Settings(C=1000, gamma=0.2, rows_per_class=len(training_rows), seed=design.seed)
+    settings = SvmSettings(C=1000, gamma=0.2, rows_per_class=len(training_rows), seed=design.seed)
     machine = fit_machine(training, settings, len(CLASSES)).machine
     probabilities, plain = machine.probabilities(test.points, len(CLASSES)), votes(machine, test.points)
     # One draw serves every k, so that the curves show the effect of k and not of new dice.

@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.svm import SVC
 
-from models.methods import B_SVM, decide
+from models.decision import B_SVM, decide
 from models.svm.calibration import calibrate
 from models.svm.machine import Machine
 from models.svm.reduction import margins, reduce_vectors
@@ -19,7 +19,7 @@ _HARD_ROW_IMPORTANCE = 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class SvmSettings:
     C: float = 10.0  # the penalty on a row of weight 1
     gamma: float = 1.0
     folds: int = 5  # for calibration
@@ -35,7 +35,7 @@ class Fit(NamedTuple):
 
 
 def fit_machine(
-    sample: Sample, settings: Settings, class_count: int, priors: np.ndarray | None = None
+    sample: Sample, settings: SvmSettings, class_count: int, priors: np.ndarray | None = None
 ) -> Fit:
     """Fit to distinct rows labelled 0 to class_count - 1. `priors` default to the shares of the weight."""
     if len(sample.classes) == 1:
@@ -68,7 +68,7 @@ def fit_machine(
 
 
 def refit_to_least_risk(
-    first: Machine, sample: Sample, settings: Settings, costs: np.ndarray, priors: np.ndarray | None = None
+    first: Machine, sample: Sample, settings: SvmSettings, costs: np.ndarray, priors: np.ndarray | None = None
 ) -> Fit:
     """MetaCost: give each row its least-risk class under the first machine, and fit to those labels."""
     count = len(costs)
@@ -79,7 +79,7 @@ def refit_to_least_risk(
     return fit_machine(replace(sample, labels=labels), settings, count, priors)
 
 
-def fit_svm(sample: Sample, settings: Settings) -> Machine:
+def fit_svm(sample: Sample, settings: SvmSettings) -> Machine:
     """An uncalibrated machine from the rows that have weight."""
     sample = sample[sample.weights > 0]
     svc = SVC(C=settings.C, gamma=settings.gamma).fit(sample.points, sample.labels, sample.weights)
@@ -106,7 +106,7 @@ def machine_from_svc(svc: SVC) -> Machine:
     )
 
 
-def _training_weights(sample: Sample, settings: Settings) -> np.ndarray:
+def _training_weights(sample: Sample, settings: SvmSettings) -> np.ndarray:
     """Thin the large classes, keeping above all the rows that a pilot SVM finds hard."""
     if np.bincount(sample.labels).max() <= settings.rows_per_class:
         return sample.weights

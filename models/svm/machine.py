@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from models.svm.lanes import empty_tiles, from_tiles, to_tiles
+from featurize.jit.lanes import empty_tiles, from_tiles, to_tiles
 from models.svm.parameters import Parameters, parameters_of
 from models.svm.scorer import score_tiles
 

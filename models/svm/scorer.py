@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ids_jit import compiled, helper
-from models.svm.elementary import LN_2, exp2
-from models.svm.lanes import LANES, at_least, at_most, load, spread, store
+from featurize.jit import compiled, helper
+from featurize.jit.elementary import LN_2, exp2
+from featurize.jit.lanes import LANES, at_least, at_most, load, spread, store
 from models.svm.parameters import VECTORS_PER_STEP, Parameters
 
 LOG_ODDS_LIMIT = 16.0  # no pair of classes is told apart more surely than 1 in 9 million

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from agent.batch.names import result_names
-from agent.cli import run
+from agent.cli.main import run
 from models.costs import CUP_COSTS, write_costs
-from models.tuning import scale_costs
+from models.evaluation.tuning import scale_costs
 
 PCAPS = Path(__file__).parents[2] / "pcaps"
 

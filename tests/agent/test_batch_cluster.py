@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from agent.cli import run
+from agent.cli.main import run
 
 distributed = pytest.importorskip("distributed")
 

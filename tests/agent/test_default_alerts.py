@@ -5,11 +5,11 @@ from itertools import product
 
 import pytest
 
-from corpus.traffic import datagrams
-from corpus.traffic.scene import Scene
-from corpus.traffic.wire import WHOLE, in_order, write_pcap
 from featurize.schema import COLUMNS
 from tests.support.command import SAMPLES, read_csv, run_command
+from tools.corpus.traffic import datagrams
+from tools.corpus.traffic.scene import Scene
+from tools.corpus.traffic.wire import WHOLE, in_order, write_pcap
 
 
 def named(result):

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 import pytest
 
+from agent.cli.settings import Settings
 from agent.outputs import open_outputs
 from agent.pipeline import Pipeline
 from agent.policy import load_policy
-from agent.settings import Settings
 from featurize.capture import CaptureReader
 from featurize.schema import KDD_COLUMNS, RECORD_COLUMNS
 from models.classes import ATTACKS, CLASSES, NORMAL

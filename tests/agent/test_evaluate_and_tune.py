@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from agent.cli import run
-from agent.sources import Source, load_datasets
+from agent.cli.main import run
+from agent.datasets import Source, load_datasets
 from models.classes import CLASSES
 from models.costs import CUP_COSTS, read_costs, write_costs
+from models.evaluation.tuning import scale_costs
 from models.model_file import load_model, save_model
-from models.tuning import scale_costs
 from tests.support.kdd_text import HEADER, SYN_FLOOD, kdd_line, write_lines
 
 PCAPS = Path(__file__).parents[2] / "pcaps"

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from agent.errors import InputError, SettingsError
-from agent.files import refuse_overwriting, replace_atomically
+from agent.outputs.files import refuse_overwriting, replace_atomically
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from ipaddress import ip_network
 import numpy as np
 import pytest
 
-from agent.incidents import tuning
-from agent.setting_values import parse_suppression
+from agent.alerting.incidents import thresholds
+from agent.cli.setting_values import parse_suppression
 from models.classes import NORMAL
 from models.costs import CUP_COSTS, CostMatrix
 from tests.support.flagged import ATTACKER, VICTIM, Sensor, alerts_for, blamed, connections, incident, spread
@@ -117,12 +117,12 @@ def test_one_connection_with_signs_of_its_own_is_an_incident(attack, sign):
 
 
 def test_a_doubtful_flood_inside_one_connection_is_reported_as_it_goes_on():
-    looks = connections(spread(12, 60), "dos", confidence=0.6, new=np.arange(12) == 0, src_packets=5000)
-    assert not alerts_for(looks[:1])
-    assert {incident(alert)["connections"] for alert in alerts_for(looks)} == {1}
+    snapshots = connections(spread(12, 60), "dos", confidence=0.6, new=np.arange(12) == 0, src_packets=5000)
+    assert not alerts_for(snapshots[:1])
+    assert {incident(alert)["connections"] for alert in alerts_for(snapshots)} == {1}
 
 
-def test_later_looks_at_a_connection_without_signs_add_nothing():
+def test_later_snapshots_at_a_connection_without_signs_add_nothing():
     assert not alerts_for(connections(spread(12, 60), "dos", new=np.arange(12) == 0))
 
 
@@ -133,7 +133,7 @@ def test_a_flood_from_many_sources_is_one_incident_about_the_victim(sources):
     assert blamed(alerts) == {("victim", VICTIM, "dos")}
     assert len(alerts) <= 4
     assert incident(alerts[-1])["connections"] == 200_000
-    distinct = len(np.unique(flood["look"]["src_ip"]["low"]))
+    distinct = len(np.unique(flood["snapshot"]["src_ip"]["low"]))
     assert incident(alerts[-1])["sources"] == pytest.approx(distinct, rel=0.01)
 
 
@@ -241,10 +241,10 @@ def test_alerts_over_the_rate_limit_are_summarised():
 
 def test_attackers_beyond_the_open_limit_share_one_incident():
     sensor = Sensor(max_alerts_per_minute=5).feed(storm(5000), connections(spread(5, 0.1, 4), "r2l"))
-    assert sensor.alerter.tracker.open_incidents <= tuning.MAX_OPEN_PER_CLASS + 2
+    assert sensor.alerter.tracker.open_incidents <= thresholds.MAX_OPEN_PER_CLASS + 2
     alerts = sensor.finish()
     overflow = [incident(alert) for alert in alerts if incident(alert)["scope"] == "overflow"]
-    assert overflow[-1]["sources"] == pytest.approx(5000 - tuning.MAX_OPEN_PER_CLASS, rel=0.01)
+    assert overflow[-1]["sources"] == pytest.approx(5000 - thresholds.MAX_OPEN_PER_CLASS, rel=0.01)
     assert ATTACKER in {alert["src_ip"] for alert in alerts}
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from agent.labels import read_labels
-from featurize.schema import LOOK
-from models.addresses import address_halves
+from featurize.schema import SNAPSHOT
 from models.classes import CLASSES
+from models.tables.addresses import address_halves
 
 COLUMNS = ("flow_id", "src_ip", "dest_ip", "dest_port", "start", "end")
 ADDRESSES = [f"10.{b}.{c}.{d}" for b in (0, 1) for c in (0, 255) for d in (0, 1, 2, 255)]
@@ -54,15 +54,15 @@ def matches(row, connection):
     )
 
 
-def as_looks(connections):
-    looks = np.zeros(len(connections), LOOK)
-    for look, connection in zip(looks, connections, strict=True):
+def as_snapshots(connections):
+    snapshots = np.zeros(len(connections), SNAPSHOT)
+    for snapshot, connection in zip(snapshots, connections, strict=True):
         for name, value in connection.items():
             if name.endswith("_ip"):
-                look[name] = address_halves(ipaddress.ip_address(value))
+                snapshot[name] = address_halves(ipaddress.ip_address(value))
             else:
-                look[name] = value * 10**9 if name in ("start", "end") else value
-    return looks
+                snapshot[name] = value * 10**9 if name in ("start", "end") else value
+    return snapshots
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -78,7 +78,7 @@ def test_the_index_finds_the_row_that_a_plain_search_finds(tmp_path, seed):
     (tmp_path / "labels.csv").write_text("\n".join(lines))
     connections = [random_connection(generator) for _ in range(150)]
 
-    found = read_labels(tmp_path / "labels.csv").rows(as_looks(connections))
+    found = read_labels(tmp_path / "labels.csv").rows(as_snapshots(connections))
 
     expected = [
         max((n for n, row in enumerate(rows) if matches(row, each)), default=-1) for each in connections

@@ -3,7 +3,7 @@ import pytest
 
 from agent.errors import SettingsError
 from agent.labels import read_labels, reader
-from featurize.schema import LOOK
+from featurize.schema import SNAPSHOT
 from models.classes import DOS, NORMAL, PROBE, UNLABELLED
 from tests.support.kdd_text import HEADER, kdd_line, write_lines
 
@@ -13,21 +13,21 @@ def read(tmp_path):
     return lambda *lines: read_labels(write_lines(tmp_path / "labels.csv", *lines))
 
 
-def looks_with(**columns):
-    looks = np.zeros(len(next(iter(columns.values()))), LOOK)
+def snapshots_with(**columns):
+    snapshots = np.zeros(len(next(iter(columns.values()))), SNAPSHOT)
     for name, values in columns.items():
-        looks[name] = values
-    return looks
+        snapshots[name] = values
+    return snapshots
 
 
 def test_the_last_matching_row_wins_and_the_rest_are_unlabelled(read):
     labels = read("class,flow_id,dest_port", "dos,,80", "probe,7,", "normal,8,80")
-    looks = looks_with(flow_id=[1, 7, 8, 8], dest_port=[80, 80, 80, 22])
-    assert labels.classes(looks).tolist() == [DOS, PROBE, NORMAL, UNLABELLED]
+    snapshots = snapshots_with(flow_id=[1, 7, 8, 8], dest_port=[80, 80, 80, 22])
+    assert labels.classes(snapshots).tolist() == [DOS, PROBE, NORMAL, UNLABELLED]
 
 
 def test_a_file_with_no_rows_labels_nothing(read):
-    assert read("class,src_ip").classes(looks_with(flow_id=[1])).tolist() == [UNLABELLED]
+    assert read("class,src_ip").classes(snapshots_with(flow_id=[1])).tolist() == [UNLABELLED]
 
 
 def test_rows_know_their_lines_in_an_untidy_file(read):
@@ -35,20 +35,20 @@ def test_rows_know_their_lines_in_an_untidy_file(read):
         "\ufeffLabels;;", "", " Dest Port ;CLASS;Note", '80.0;DoS;"two', 'lines"', ";;", "# off", "22;Probe"
     )
     assert labels.lines.tolist() == [4, 8]
-    assert labels.classes(looks_with(dest_port=[80, 22])).tolist() == [DOS, PROBE]
+    assert labels.classes(snapshots_with(dest_port=[80, 22])).tolist() == [DOS, PROBE]
 
 
 def test_a_time_copied_from_an_alert_matches_a_nanosecond_capture(read):
     printed = "2024-03-14T09:30:00.123456+0000"
     times = [1710408600_123455999, 1710408600_123456789, 1710408600_123457000]
     labels = read("class,start,end", f"dos,{printed},{printed}")
-    assert labels.classes(looks_with(start=times, end=times)).tolist() == [UNLABELLED, DOS, UNLABELLED]
+    assert labels.classes(snapshots_with(start=times, end=times)).tolist() == [UNLABELLED, DOS, UNLABELLED]
 
 
 def test_records_with_a_class_label_only_their_own_connections(read):
     header = f"flow_id,dest_port,{HEADER.replace('label', 'class')}"
     labels = read(header, f"1,80,{kdd_line('dos')}", f"2,80,{kdd_line('')}")
-    assert labels.classes(looks_with(flow_id=[1, 2, 3])).tolist() == [DOS, UNLABELLED, UNLABELLED]
+    assert labels.classes(snapshots_with(flow_id=[1, 2, 3])).tolist() == [DOS, UNLABELLED, UNLABELLED]
 
 
 @pytest.mark.parametrize(

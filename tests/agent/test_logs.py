@@ -8,7 +8,7 @@ import pytest
 from agent.errors import InputError
 from agent.outputs import logs
 from agent.outputs.line_file import LineFile
-from agent.outputs.logs import BackgroundLog, Log
+from agent.outputs.logs import BackgroundLog, OutputLog
 
 OPENING = b'{"timestamp":"'
 EVENT = b'{"timestamp":"then","flow_id":1}\n'
@@ -50,7 +50,7 @@ def test_appending_after_a_crash_leaves_only_whole_lines(tmp_path, opening, foun
 
 
 def test_a_full_disk_ends_a_run_and_leaves_no_half_line(tmp_path):
-    log = Log(LineFile(tmp_path / "log"), "the log")
+    log = OutputLog(LineFile(tmp_path / "log"), "the log")
     log.write(EVENT)
     with pytest.raises(InputError, match="the log: cannot write"), disk_full_at(len(EVENT) + 10):
         log.write(EVENT)
@@ -100,7 +100,7 @@ def test_a_source_that_can_wait_loses_nothing_to_a_slow_writer(tmp_path, monkeyp
 def test_reopening_follows_a_rotation_and_survives_a_failure(tmp_path):
     path = tmp_path / "logs" / "records"
     path.parent.mkdir()
-    log = Log(LineFile(path, HEADER), "records")
+    log = OutputLog(LineFile(path, HEADER), "records")
     log.write(b"1,2\n")
     path.rename(tmp_path / "rotated")
     log.reopen()

@@ -5,19 +5,19 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from agent.cli import run
+from agent.cli.main import run
 from models.classes import NORMAL, U2R
 from models.paper import experiment
 from models.paper.experiment import Design, cost_matrix, draw_pool, draw_sets, votes
 from models.svm.fitting import machine_from_svc
-from tests.support.learning import labelled_looks, write_kdd_file
+from tests.support.learning import labelled_snapshots, write_kdd_file
 
 SMALL = partial(Design, pool=(300, 60, 60, 20, 40), each_set=(120, 20, 20, 5, 10), sets=2)
 
 
 @pytest.fixture
 def data(tmp_path):
-    return str(write_kdd_file(tmp_path / "kdd.csv", *labelled_looks()))
+    return str(write_kdd_file(tmp_path / "kdd.csv", *labelled_snapshots()))
 
 
 def test_the_command_writes_the_table_and_five_figures(data, tmp_path, monkeypatch):
@@ -43,7 +43,7 @@ def test_too_small_a_file_is_named(data, tmp_path, capsys):
 
 def test_sets_are_normalised_disjoint_and_of_the_stated_sizes():
     random = np.random.default_rng(0)
-    pool = draw_pool(*labelled_looks((400, 80, 80, 30, 50)), SMALL(), random)
+    pool = draw_pool(*labelled_snapshots((400, 80, 80, 30, 50)), SMALL(), random)
     assert np.allclose([pool.points.min(axis=0), 1 - pool.points.max(axis=0)], 0, atol=1e-6)
     training, test = draw_sets(pool.labels, SMALL(), random)
     assert not set(training) & set(test)

@@ -16,7 +16,7 @@ import pytest
 from scapy.layers.inet import IP, TCP
 from scapy.utils import wrpcap
 
-from agent.startup import announce_compiling
+from agent.cli.startup import announce_compiling
 from tests.support.command import ROOT, SCAN, read_csv, read_metrics, start_command
 
 PATIENCE = 180  # seconds; enough to compile on a busy machine
@@ -118,7 +118,7 @@ def test_start_up_imports_no_more_than_it_needs(arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "agent", *arguments]
     report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "agent.settings" in imported
+    assert "agent.cli.settings" in imported
     assert not imported & unwanted
 
 
@@ -134,7 +134,10 @@ def test_compiling_is_announced_once(capfd):
 def test_the_warm_up_reaches_every_loop_that_a_run_needs():
     script = """if True:
         import gc, sys
-        from agent import cli, policy, settings, warm_up
+        from agent.cli import main as cli
+        from agent.cli import settings
+        from agent.cli import warm_up
+        from agent import policy
 
         def loops():
             found = [item for item in gc.get_objects() if type(item).__name__ == "CPUDispatcher"]

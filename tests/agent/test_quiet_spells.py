@@ -2,10 +2,10 @@ import time
 
 import pytest
 
-from agent.reading import with_quiet_spells
-from agent.threads import POLLS_PER_SECOND
+from agent.cli.reading import with_quiet_spells
 from featurize.capture import CaptureReader
 from featurize.schema import SECOND
+from featurize.threads import POLLS_PER_SECOND
 from tests.support.command import SCAN
 
 

@@ -8,9 +8,9 @@ from ipaddress import ip_address
 import numpy as np
 import pytest
 
-from agent.addresses import address_text
+from agent.alerting.networks import address_text
 from agent.outputs.records import RecordFormat
-from featurize.schema import LOOK, RECORD_COLUMNS, SECOND, Kind
+from featurize.schema import RECORD_COLUMNS, SECOND, SNAPSHOT, Kind
 from models.classes import CLASSES
 
 ROWS = 2500
@@ -47,9 +47,9 @@ def is_faithful(column, value, text):
 
 
 @pytest.fixture(scope="module")
-def looks():
+def snapshots():
     random = np.random.default_rng(0)
-    rows = np.zeros(ROWS, LOOK)
+    rows = np.zeros(ROWS, SNAPSHOT)
     for column in RECORD_COLUMNS:
         rows[column.name] = random_values(column, random)
     rows["final"] = random.random(ROWS) < 0.9
@@ -61,23 +61,25 @@ def parse(record_format, *arrays):
     return list(csv.DictReader(io.StringIO(text.decode())))
 
 
-def test_every_column_reads_back_exactly(looks):
-    rows = parse(RecordFormat(), looks)
+def test_every_column_reads_back_exactly(snapshots):
+    rows = parse(RecordFormat(), snapshots)
     for column in RECORD_COLUMNS:
         pairs = zip(
-            looks[column.name][looks["final"]].tolist(), [row[column.name] for row in rows], strict=True
+            snapshots[column.name][snapshots["final"]].tolist(),
+            [row[column.name] for row in rows],
+            strict=True,
         )
         assert [pair for pair in pairs if not is_faithful(column, *pair)] == [], column.name
 
 
-def test_scores_read_back_exactly(looks):
+def test_scores_read_back_exactly(snapshots):
     random = np.random.default_rng(1)
     probabilities = (10 ** -random.uniform(0, random.choice([1, 46], (ROWS, 1)), (ROWS, 5))).astype(
         np.float32
     )
     probabilities[:50] = [0, 1, 0.1, 0.01, np.nextafter(np.float32(1), np.float32(0))]
     verdicts = random.integers(0, len(CLASSES), ROWS, np.uint8)
-    rows, final = parse(RecordFormat(scored=True), looks, verdicts, probabilities), looks["final"]
+    rows, final = parse(RecordFormat(scored=True), snapshots, verdicts, probabilities), snapshots["final"]
     assert [row["verdict"] for row in rows] == [CLASSES[verdict] for verdict in verdicts[final]]
     read_back = np.array([[float(row[f"p_{name}"]) for name in CLASSES] for row in rows], np.float32)
     assert np.array_equal(read_back, probabilities[final])

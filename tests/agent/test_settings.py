@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from agent.commands.detect import add_arguments
+from agent.cli.commands.detect import add_arguments
+from agent.cli.setting_values import Endpoint, Suppression
+from agent.cli.settings import OPTIONS, flag, load_settings
 from agent.errors import SettingsError
-from agent.setting_values import Endpoint, Suppression
-from agent.settings import OPTIONS, flag, load_settings
 from tests.support.command import ROOT
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agent.cli import run
+from agent.cli.main import run
+from agent.datasets import Source, add_source_arguments, list_sources, load_datasets, read_manifest
+from agent.datasets.dataset import connection_numbers
 from agent.errors import SettingsError
-from agent.sources import Source, add_source_arguments, list_sources, load_datasets, read_manifest
-from agent.sources.dataset import connection_numbers
 from featurize.errors import CaptureError
-from featurize.schema import LOOK
+from featurize.schema import SNAPSHOT
 from models.classes import NORMAL, PROBE, UNLABELLED
 from models.errors import DataError
 from tests.support.kdd_text import HEADER, kdd_line, write_lines
@@ -78,10 +78,10 @@ def test_a_wrong_manifest_is_refused(tmp_path, lines, cause):
         read_manifest(write_lines(tmp_path / "manifest.csv", *lines))
 
 
-def test_looks_are_tied_to_their_connections_when_slots_are_reused():
-    looks = np.zeros(6, LOOK)
-    looks["slot"], looks["final"] = [7, 2, 2, 2, 7, 2], [0, 0, 1, 0, 1, 1]
-    assert connection_numbers(looks).tolist() == [1, 0, 0, 2, 1, 2]
+def test_snapshots_are_tied_to_their_connections_when_slots_are_reused():
+    snapshots = np.zeros(6, SNAPSHOT)
+    snapshots["slot"], snapshots["final"] = [7, 2, 2, 2, 7, 2], [0, 0, 1, 0, 1, 1]
+    assert connection_numbers(snapshots).tolist() == [1, 0, 0, 2, 1, 2]
 
 
 def test_captures_load_independently_and_in_order(tmp_path):

@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from agent.threads import ahead
+from featurize.threads import ahead
 
 
 def test_items_come_in_order_and_then_the_exception():

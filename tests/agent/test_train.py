@@ -1,16 +1,16 @@
 import pytest
 
-from agent.cli import run
+from agent.cli.main import run
 from featurize.schema import KDD_COLUMNS
 from models.costs import CostMatrix, write_costs
-from models.kdd_files import read_records
+from models.kdd import read_records
 from models.model_file import load_model
-from tests.support.learning import labelled_looks, write_kdd_file
+from tests.support.learning import labelled_snapshots, write_kdd_file
 
 
 @pytest.fixture
 def data(tmp_path):
-    return write_kdd_file(tmp_path / "train.csv", *labelled_looks())
+    return write_kdd_file(tmp_path / "train.csv", *labelled_snapshots())
 
 
 def train(*arguments):
@@ -26,7 +26,7 @@ def test_a_kdd_file_trains_a_model_that_works_on_other_rows(method, data, tmp_pa
     assert [(source["name"], source["connections"]) for source in model.card["sources"]] == [
         ("train.csv", 480)
     ]
-    fresh = read_records(write_kdd_file(tmp_path / "fresh.csv", *labelled_looks(seed=1)))
+    fresh = read_records(write_kdd_file(tmp_path / "fresh.csv", *labelled_snapshots(seed=1)))
     assert (model.decide(model.probabilities(fresh.rows)) == fresh.classes).mean() > 0.9
 
 
@@ -43,7 +43,7 @@ def test_only_an_mc_svm_keeps_the_costs(data, tmp_path, capsys):
     ("sizes", "cause"), [((0, 30, 0, 0, 0), "one class only: dos"), ((30, 30, 0, 1, 0), "u2r is too small")]
 )
 def test_a_failed_run_says_why_and_leaves_the_old_model(sizes, cause, tmp_path, capsys):
-    data = write_kdd_file(tmp_path / "few.csv", *labelled_looks(sizes))
+    data = write_kdd_file(tmp_path / "few.csv", *labelled_snapshots(sizes))
     (tmp_path / "m").write_text("old")
     assert train("--data", data, "--out", tmp_path / "m") == 1
     [line] = capsys.readouterr().err.splitlines()

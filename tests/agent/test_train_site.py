@@ -6,16 +6,17 @@ import tempfile
 import numpy as np
 import pytest
 
-from agent.sources import Source, load_datasets, streaming
-from agent.training import adaptation, lessons
-from corpus.traffic.scene import Scene
-from corpus.traffic.tcp import Connection
-from corpus.traffic.wire import WHOLE, in_order, write_pcap
+from agent.datasets import Source, load_datasets, streaming
+from agent.training import adaptation
+from agent.training import site_examples as site_examples
 from models.classes import NORMAL
-from models.examples import Examples, load_examples
 from models.model_file import load_model
+from models.training.examples import Examples, load_examples
 from tests.support.command import SAMPLES, SCAN, read_csv, run_command
-from tests.support.learning import labelled_looks, write_kdd_file
+from tests.support.learning import labelled_snapshots, write_kdd_file
+from tools.corpus.traffic.scene import Scene
+from tools.corpus.traffic.tcp import Connection
+from tools.corpus.traffic.wire import WHOLE, in_order, write_pcap
 
 ORDINARY = SAMPLES / "ordinary.pcap"
 ATTACKS = ("scan", "flood", "guessing")
@@ -142,15 +143,15 @@ def test_counts_do_not_depend_on_the_batches(train, out, monkeypatch):
         return load_model(out).card["sources"], card(out)["connections_left_out"], totals
 
     whole = counts()
-    monkeypatch.setattr(streaming, "join_looks", lambda batches, _: (
-        part for looks in batches for part in np.split(looks, range(50, len(looks), 50))
+    monkeypatch.setattr(streaming, "join_snapshots", lambda batches, _: (
+        part for snapshots in batches for part in np.split(snapshots, range(50, len(snapshots), 50))
     ))  # fmt: skip
     assert counts() == whole
 
 
 def test_a_pool_stays_bounded_and_keeps_the_balance_of_its_weights(monkeypatch):
-    monkeypatch.setattr(lessons, "_ROWS_PER_CLASS", 500)
-    pool = lessons.Pool(lessons.Emphasis(factor=2, most_weight=1000))
+    monkeypatch.setattr(site_examples, "_ROWS_PER_CLASS", 500)
+    pool = site_examples.Pool(site_examples.Emphasis(factor=2, most_weight=1000))
     for batch in range(100):
         pool.add(
             Examples(np.full(300, batch), np.zeros(300, np.int8), np.full(300, 30.0), np.full(300, "site"))
@@ -177,7 +178,7 @@ def test_a_pool_stays_bounded_and_keeps_the_balance_of_its_weights(monkeypatch):
 def test_bad_input_is_explained_and_the_old_model_stays(arguments, status, cause, train, out, monkeypatch):
     monkeypatch.chdir(out.parent)
     write_pcap(out.with_name("empty.pcap"), [], 0, WHOLE)
-    write_kdd_file(out.with_name("kdd.csv"), *labelled_looks())
+    write_kdd_file(out.with_name("kdd.csv"), *labelled_snapshots())
     out.with_name("nobody.csv").write_text("class,src_ip\nnormal,192.0.2.1\n")
     out.write_text("old")
     result = train(*arguments)

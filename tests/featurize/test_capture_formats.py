@@ -13,7 +13,8 @@ from featurize.capture import CaptureReader
 from featurize.capture.pcapng import MAX_INTERFACES
 from featurize.capture.stream import CaptureStream
 from featurize.packets import NO_TIME
-from fuzz.containers import (
+from tests.support.frames import decode_batches, read
+from tools.fuzz.containers import (
     CONTAINERS,
     SECOND,
     Frame,
@@ -26,8 +27,7 @@ from fuzz.containers import (
     section,
     simple_block,
 )
-from fuzz.traffic import START
-from tests.support.frames import decode_batches, read
+from tools.fuzz.traffic import START
 
 RNG = random.Random(4)
 FRAMES = [Frame(START + 1000 * index, RNG.randbytes(index % 90), cut=index % 3) for index in range(1, 400)]

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from featurize.capture import CaptureReader
-from fuzz.containers import SECOND, Frame, frames_of, pcap, pcapng
-from fuzz.traffic import START
 from tests.support.frames import read
+from tools.fuzz.containers import SECOND, Frame, frames_of, pcap, pcapng
+from tools.fuzz.traffic import START
 
 
 def numbered(times, tag=b"", size=0):

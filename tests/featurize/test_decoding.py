@@ -22,10 +22,10 @@ from scapy.layers.l2 import ARP, GRE, LLC, STP, Dot1Q, Dot3, Ether
 from scapy.layers.vxlan import VXLAN
 
 from featurize.decode.cursor import MAX_LAYERS
-from fuzz.containers import Frame
-from fuzz.traffic import CLIENT, CLIENT_V6, SERVER, SERVER_V6, START, mixed_traffic, timed
-from fuzz.wrappings import MACS, WRAPPINGS, wrap
 from tests.support.frames import decode
+from tools.fuzz.containers import Frame
+from tools.fuzz.traffic import CLIENT, CLIENT_V6, SERVER, SERVER_V6, START, mixed_traffic, timed
+from tools.fuzz.wrappings import MACS, WRAPPINGS, wrap
 
 ETHER = Ether(**MACS)
 V4, V6 = IP(src=CLIENT, dst=SERVER), IPv6(src=CLIENT_V6, dst=SERVER_V6)

@@ -1,9 +1,9 @@
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP
 
-from fuzz.containers import SECOND
-from fuzz.traffic import CLIENT, SERVER, START, timed
 from tests.support.frames import decode
+from tools.fuzz.containers import SECOND
+from tools.fuzz.traffic import CLIENT, SERVER, START, timed
 
 MILLISECOND = SECOND // 1000
 

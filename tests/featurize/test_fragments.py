@@ -8,9 +8,9 @@ from scapy.layers.l2 import GRE
 
 from featurize.decode import Decoder
 from featurize.decode.fragments import MAX_BYTES, MAX_DATAGRAMS, MAX_FRAMES_PER_DATAGRAM, MAX_PIECES
-from fuzz.containers import SECOND, frame_batch
-from fuzz.traffic import CLIENT, CLIENT_V6, SERVER, SERVER_V6, START, timed
 from tests.support.frames import decode
+from tools.fuzz.containers import SECOND, frame_batch
+from tools.fuzz.traffic import CLIENT, CLIENT_V6, SERVER, SERVER_V6, START, timed
 
 TEXT = random.Random(0).randbytes(300)
 V4, V6 = IP(src=CLIENT, dst=SERVER), IPv6(src=CLIENT_V6, dst=SERVER_V6)

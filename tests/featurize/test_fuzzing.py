@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from fuzz.targets import TARGETS
+from tools.fuzz.targets import TARGETS
 
 
 @pytest.mark.parametrize(("target", "cases"), [("packets", 10), ("files", 300), ("models", 100)])

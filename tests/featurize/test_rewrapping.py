@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from featurize.schema import RECORD_COLUMNS
-from fuzz.containers import CONTAINERS, pcap
-from fuzz.traffic import mixed_traffic
-from fuzz.wrappings import WRAPPINGS, wrap
-from tests.support.reading import read_looks
+from tests.support.reading import read_snapshots
+from tools.fuzz.containers import CONTAINERS, pcap
+from tools.fuzz.traffic import mixed_traffic
+from tools.fuzz.wrappings import WRAPPINGS, wrap
 
 # The id tells apart connections that differ only in VLAN or tunnel.
 COLUMNS = [column.name for column in RECORD_COLUMNS if column.name != "flow_id"]
@@ -20,8 +20,8 @@ def records(folder, *contents):
     paths = [folder / str(-number) for number in range(len(contents))]
     for path, content in zip(paths, contents, strict=True):
         path.write_bytes(content)
-    looks = np.concatenate(list(read_looks(paths[::-1])))
-    return looks[looks["final"]][COLUMNS].tolist()
+    snapshots = np.concatenate(list(read_snapshots(paths[::-1])))
+    return snapshots[snapshots["final"]][COLUMNS].tolist()
 
 
 @pytest.fixture(scope="module")

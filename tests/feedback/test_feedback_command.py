@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agent import cli
-from agent.feedback.label_file import append_label
+from agent.cli import main as cli
 from agent.labels import read_labels
+from agent.labels.feedback.label_file import append_label
 from tests.support.live import EPOCH, SCANNER, pcap_bytes, require, scan, visit
 
 MISSED = ["--missed", "r2l", "--src-ip", "10.0.0.9"]

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from featurize.schema import FLAGS, LOOK
-from models.encoding import encode
+from featurize.schema import FLAGS, SNAPSHOT
 from models.errors import DataError
-from models.inputs import Linear, Log, OneOf, one_hot
-from tests.support.learning import RECIPE, labelled_looks
+from models.svm.encoding import encode
+from models.svm.inputs import Linear, Log, OneOf, one_hot
+from tests.support.learning import RECIPE, labelled_snapshots
 
 
 def rows_with(**columns):
-    rows = np.zeros(len(next(iter(columns.values()))), LOOK)
+    rows = np.zeros(len(next(iter(columns.values()))), SNAPSHOT)
     for name, values in columns.items():
         rows[name] = values
     return rows
@@ -41,13 +41,13 @@ def test_extreme_values_stay_in_range():
 
 @pytest.mark.parametrize("storage", ["u4", "i4", "i8", "f4", "f8", ">f8", "O"])
 def test_any_layout_gives_the_same_numbers(storage):
-    looks = labelled_looks()[0]
+    snapshots = labelled_snapshots()[0]
     names = [each.column for each in reversed(RECIPE.inputs)]
-    packed = looks[names].astype(
+    packed = snapshots[names].astype(
         [(name, {"flag": "u1", "diff_srv_rate": "f4"}.get(name, storage)) for name in names]
     )
-    assert np.array_equal(encode(RECIPE.inputs, packed), encode(RECIPE.inputs, looks))
-    assert np.array_equal(encode(RECIPE.inputs, packed[::-3]), encode(RECIPE.inputs, looks)[::-3])
+    assert np.array_equal(encode(RECIPE.inputs, packed), encode(RECIPE.inputs, snapshots))
+    assert np.array_equal(encode(RECIPE.inputs, packed[::-3]), encode(RECIPE.inputs, snapshots)[::-3])
 
 
 def test_missing_columns_are_named():

@@ -1,15 +1,15 @@
 import numpy as np
 
-from featurize.schema import LOOK
+from featurize.schema import SNAPSHOT
 from models.classes import DOS, NORMAL, PROBE, UNLABELLED
-from models.examples import EXAMPLE_COLUMNS, load_examples, save_examples, select_examples
+from models.training.examples import EXAMPLE_COLUMNS, load_examples, save_examples, select_examples
 
 
 def scan(ports):
-    looks = np.zeros(ports, LOOK)
-    looks["failed"] = looks["slight"] = looks["src_packets"] = 1
-    looks["pair_failed_ports_60s"] = np.arange(1, ports + 1)
-    return looks
+    snapshots = np.zeros(ports, SNAPSHOT)
+    snapshots["failed"] = snapshots["slight"] = snapshots["src_packets"] = 1
+    snapshots["pair_failed_ports_60s"] = np.arange(1, ports + 1)
+    return snapshots
 
 
 def test_an_attacks_opening_is_left_out_but_the_same_rows_teach_as_normal():
@@ -27,7 +27,7 @@ def test_unlabelled_rows_and_replies_never_teach_an_attack():
 
 
 def test_a_flood_of_any_length_is_one_example_that_weighs_as_much_as_a_single_packet_attack():
-    flood = np.zeros(100_000, LOOK)
+    flood = np.zeros(100_000, SNAPSHOT)
     flood["land"] = flood["src_packets"] = 1
     many, one = (select_examples(flood[:count], np.full(count, DOS), "") for count in (100_000, 1))
     assert len(many.rows) == 1

@@ -1,9 +1,9 @@
 import pytest
 
 from models.costs import CUP_COSTS
-from models.kdd_files import read_records
-from models.kdd_recipe import RECIPE
-from models.metrics import Confusion
+from models.evaluation.metrics import Confusion
+from models.kdd import read_records
+from models.kdd.recipe import RECIPE
 from models.model_file import load_model
 
 

@@ -8,7 +8,7 @@ from xopen import xopen
 from featurize.schema import FLAGS, SERVICES
 from models.classes import DOS, NORMAL, UNLABELLED
 from models.errors import DataError
-from models.kdd_files import fetch_kdd99, read_records, reader
+from models.kdd import fetch_kdd99, read_records, reader
 from tests.support.kdd_text import HEADER, SYN_FLOOD, kdd_line, write_lines
 
 LINES = [kdd_line(), kdd_line("neptune.", **SYN_FLOOD)]

@@ -4,8 +4,8 @@ from sklearn.metrics import roc_auc_score
 
 from models.classes import DOS, NORMAL, PROBE, R2L, U2R, UNLABELLED
 from models.costs import CUP_COSTS
-from models.evaluation import Evaluation, Judged
-from models.metrics import Confusion, Outcomes, calibration, roc_curve
+from models.evaluation.metrics import Confusion, Outcomes, calibration, roc_curve
+from models.evaluation.results import Evaluation, LabelledScores
 
 PAIRS = {(NORMAL, NORMAL): 4, (NORMAL, PROBE): 1, (DOS, DOS): 2, (DOS, PROBE): 1, (R2L, NORMAL): 2}
 ACTUAL, PREDICTED = np.repeat(list(PAIRS), list(PAIRS.values()), axis=0).T
@@ -63,7 +63,7 @@ def test_calibration_compares_each_band_with_its_share_of_attacks():
 
 def test_expected_errors_sum_over_passed_and_flagged_connections():
     probabilities = np.array([[0.9, 0.1, 0, 0, 0], [0.8, 0.1, 0.1, 0, 0], [0.25, 0.75, 0, 0, 0]])
-    judged = Judged(probabilities, np.array([NORMAL, NORMAL, DOS]), np.array([NORMAL, DOS, DOS]))
-    evaluation = Evaluation("model", "b-svm", CUP_COSTS, [], judged, 0, {}, {})
+    scored = LabelledScores(probabilities, np.array([NORMAL, NORMAL, DOS]), np.array([NORMAL, DOS, DOS]))
+    evaluation = Evaluation("model", "b-svm", CUP_COSTS, [], scored, 0, {}, {})
     assert evaluation.expected_misses == pytest.approx(0.1 + 0.2)
     assert evaluation.expected_false_alarms == pytest.approx(0.25)

@@ -1,34 +1,34 @@
 import numpy as np
 import pytest
 
-from featurize.schema import COLUMNS, LOOK
+from featurize.schema import COLUMNS, SNAPSHOT
 from models.classes import DOS, NORMAL, PROBE, R2L, U2R
 from models.costs import CUP_COSTS, CostMatrix
-from models.encoding import encode
 from models.errors import CostError
 from models.explain import explain, word_reason
+from models.svm.encoding import encode
 from models.verdicts import Verdicts
-from tests.support.learning import labelled_looks, reference_probabilities, small_model
+from tests.support.learning import labelled_snapshots, reference_probabilities, small_model
 
 ANY_ERROR = 1 - np.eye(5)
-LOOKS, ACTUAL = labelled_looks(seed=1)
+SNAPSHOTS, ACTUAL = labelled_snapshots(seed=1)
 PROBABILITIES = np.random.default_rng(0).dirichlet(np.full(5, 0.3), 5000).astype(np.float32)
 UNEVEN = CostMatrix(np.random.default_rng(1).lognormal(0, 1, (5, 5)) * ANY_ERROR, "uneven.csv")
 
 
 def test_rows_are_scored_as_the_reference_scores_them():
     model = small_model()
-    expected = reference_probabilities(model.machine, encode(model.inputs, LOOKS))
-    assert np.allclose(model.probabilities(LOOKS), expected, rtol=0, atol=1e-4)
+    expected = reference_probabilities(model.machine, encode(model.inputs, SNAPSHOTS))
+    assert np.allclose(model.probabilities(SNAPSHOTS), expected, rtol=0, atol=1e-4)
 
 
 def test_rows_can_be_many_none_or_chosen():
-    model, expected = small_model(), small_model().probabilities(LOOKS)
-    assert np.array_equal(model.probabilities(np.tile(LOOKS, 40)), np.tile(expected, (40, 1)))
-    assert np.array_equal(model.probabilities(LOOKS, np.array([400, 3])), expected[[400, 3]])
-    assert model.decide(model.probabilities(LOOKS[:0])).shape == (0,)
+    model, expected = small_model(), small_model().probabilities(SNAPSHOTS)
+    assert np.array_equal(model.probabilities(np.tile(SNAPSHOTS, 40)), np.tile(expected, (40, 1)))
+    assert np.array_equal(model.probabilities(SNAPSHOTS, np.array([400, 3])), expected[[400, 3]])
+    assert model.decide(model.probabilities(SNAPSHOTS[:0])).shape == (0,)
     with pytest.raises(IndexError):
-        model.probabilities(LOOKS, np.array([len(LOOKS)]))
+        model.probabilities(SNAPSHOTS, np.array([len(SNAPSHOTS)]))
 
 
 def test_b_svm_takes_the_least_risk():
@@ -68,7 +68,7 @@ def test_mc_svm_keeps_to_its_own_costs():
 
 def example(label):
     """A row of this class that the model is sure of."""
-    return LOOKS[small_model().probabilities(LOOKS)[:, label].argmax()]
+    return SNAPSHOTS[small_model().probabilities(SNAPSHOTS)[:, label].argmax()]
 
 
 @pytest.mark.parametrize(
@@ -104,18 +104,18 @@ def test_a_count_of_one_is_singular(column, value, words):
     assert word_reason(COLUMNS[column], value).words == words
 
 
-def looks_at(*steps):
-    """Each step is (slot, what the look resembles, its true flags)."""
-    looks = np.array([example(label) for _, label, _ in steps], LOOK)
-    looks["slot"] = [slot for slot, _, _ in steps]
+def snapshots_at(*steps):
+    """Each step is (slot, what the snapshot resembles, its true flags)."""
+    snapshots = np.array([example(label) for _, label, _ in steps], SNAPSHOT)
+    snapshots["slot"] = [slot for slot, _, _ in steps]
     for flag in ("first", "changed", "final"):
-        looks[flag] = [flag in flags for _, _, flags in steps]
-    return looks
+        snapshots[flag] = [flag in flags for _, _, flags in steps]
+    return snapshots
 
 
 @pytest.mark.parametrize("batch", [1, 2, 7])
-def test_the_first_look_that_flags_a_connection_stands(batch):
-    looks = looks_at(
+def test_the_first_snapshot_that_flags_a_connection_stands(batch):
+    snapshots = snapshots_at(
         (0, NORMAL, "first changed"),
         (1, NORMAL, "first changed"),
         (0, R2L, "changed"),
@@ -125,15 +125,15 @@ def test_the_first_look_that_flags_a_connection_stands(batch):
         (0, NORMAL, "first changed final"),
     )
     verdicts = Verdicts(small_model(), None)
-    parts = [verdicts.judge(looks[start : start + batch]) for start in range(0, len(looks), batch)]
+    parts = [verdicts.score(snapshots[start : start + batch]) for start in range(0, len(snapshots), batch)]
     probabilities, classes, newly_flagged = (np.concatenate(each) for each in zip(*parts, strict=True))
     assert classes.tolist() == [NORMAL, NORMAL, R2L, NORMAL, R2L, R2L, NORMAL]
     assert np.flatnonzero(newly_flagged).tolist() == [2]
-    assert np.array_equal(probabilities, small_model().probabilities(looks)[[0, 1, 2, 1, 2, 2, 6]])
+    assert np.array_equal(probabilities, small_model().probabilities(snapshots)[[0, 1, 2, 1, 2, 2, 6]])
 
 
 def test_new_costs_apply_to_a_score_that_stands():
     verdicts = Verdicts(small_model(), None)
-    assert not verdicts.judge(looks_at((0, NORMAL, "first changed"))).newly_flagged.any()
+    assert not verdicts.score(snapshots_at((0, NORMAL, "first changed"))).newly_flagged.any()
     verdicts.costs = CostMatrix(ANY_ERROR * [1e9, 1, 1, 1, 1])
-    assert verdicts.judge(looks_at((0, NORMAL, "final"))).newly_flagged.all()
+    assert verdicts.score(snapshots_at((0, NORMAL, "final"))).newly_flagged.all()

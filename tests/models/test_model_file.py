@@ -8,13 +8,13 @@ import joblib
 import numpy as np
 import pytest
 
-from featurize.schema import FLAGS, LOOK
+from featurize.schema import FLAGS, SNAPSHOT
 from models.errors import ModelError
 from models.model_file import MAX_FILE_BYTES, load_model, model_bytes, save_model
-from tests.support.learning import labelled_looks, small_model
+from tests.support.learning import labelled_snapshots, small_model
 
 STORED = Path(__file__).parent / "format-1.model"
-LOOKS = labelled_looks(seed=1)[0]
+SNAPSHOTS = labelled_snapshots(seed=1)[0]
 
 
 def members():
@@ -50,12 +50,12 @@ def test_a_saved_model_is_the_same_model(method, tmp_path):
     loaded = load_model(tmp_path / "site.model")
     assert (loaded.name, loaded.method, loaded.inputs) == ("site.model", method, model.inputs)
     assert (loaded.card, loaded.fixed_costs) == (model.card, model.fixed_costs)
-    assert np.array_equal(loaded.probabilities(LOOKS), model.probabilities(LOOKS))
+    assert np.array_equal(loaded.probabilities(SNAPSHOTS), model.probabilities(SNAPSHOTS))
     assert model_bytes(loaded) == model_bytes(model)
 
 
 def test_a_stored_format_1_file_still_gives_its_probabilities():
-    rows = np.zeros(2, LOOK)
+    rows = np.zeros(2, SNAPSHOT)
     rows["count"], rows["src_bytes"], rows["diff_srv_rate"] = [5, 50], [400, 0], [0.1, 0.5]
     rows["flag"] = [FLAGS.index("SF"), FLAGS.index("S0")]
     expected = [[0.97356, 0.00836, 0.0008, 0.00498, 0.01229], [0.04202, 0.35313, 0.56333, 0.01965, 0.02188]]
@@ -134,7 +134,7 @@ def test_any_damage_gives_a_refusal_or_sound_probabilities(tmp_path):
         inside = zipped(files | {name: mutated(files[name], random)})
         (tmp_path / "m").write_bytes(inside if trial % 2 else mutated(STORED.read_bytes(), random))
         try:
-            probabilities = load_model(tmp_path / "m").probabilities(LOOKS[::20])
+            probabilities = load_model(tmp_path / "m").probabilities(SNAPSHOTS[::20])
         except ModelError:
             refused += 1
         else:

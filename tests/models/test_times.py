@@ -1,6 +1,6 @@
 import pytest
 
-from models.times import parse_time
+from models.tables.times import parse_time
 
 MARCH_14_0930_UTC = 1_710_408_600 * 10**9
 

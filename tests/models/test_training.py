@@ -9,13 +9,13 @@ from models.costs import CostMatrix
 from models.errors import DataError
 from models.model_file import model_bytes
 from models.svm.calibration import fit_sigmoid
-from models.svm.fitting import Settings, fit_machine
+from models.svm.fitting import SvmSettings, fit_machine
 from models.svm.sample import Sample, balance_weights, deal_folds, merge_duplicates, thinned_weights
-from models.training import train_model
-from tests.support.learning import RECIPE, labelled_looks, small_model
+from models.training.trainer import train_model
+from tests.support.learning import RECIPE, labelled_snapshots, small_model
 
-LOOKS, ACTUAL = labelled_looks()
-FRESH, FRESH_ACTUAL = labelled_looks(seed=1)
+SNAPSHOTS, ACTUAL = labelled_snapshots()
+FRESH, FRESH_ACTUAL = labelled_snapshots(seed=1)
 PRIORS = dict(zip(CLASSES, (0.9, 0.04, 0.03, 0.01, 0.02), strict=True))
 
 
@@ -34,14 +34,16 @@ def test_each_method_learns_every_class(method):
 
 
 def test_the_same_rows_in_any_order_give_the_same_file():
-    order = np.random.default_rng(0).permutation(len(LOOKS))
-    assert model_bytes(train_model(LOOKS[order], ACTUAL[order], RECIPE)) == model_bytes(small_model())
+    order = np.random.default_rng(0).permutation(len(SNAPSHOTS))
+    assert model_bytes(train_model(SNAPSHOTS[order], ACTUAL[order], RECIPE)) == model_bytes(small_model())
 
 
 def test_a_weight_is_so_many_copies_and_unlabelled_rows_are_none():
-    copies = np.arange(len(LOOKS)) % 3
-    weighted = train_model(LOOKS, np.where(copies, ACTUAL, UNLABELLED), RECIPE, weights=np.maximum(copies, 1))
-    repeated = train_model(LOOKS.repeat(copies), ACTUAL.repeat(copies), RECIPE)
+    copies = np.arange(len(SNAPSHOTS)) % 3
+    weighted = train_model(
+        SNAPSHOTS, np.where(copies, ACTUAL, UNLABELLED), RECIPE, weights=np.maximum(copies, 1)
+    )
+    repeated = train_model(SNAPSHOTS.repeat(copies), ACTUAL.repeat(copies), RECIPE)
     assert np.array_equal(weighted.probabilities(FRESH), repeated.probabilities(FRESH))
 
 
@@ -49,7 +51,7 @@ def test_a_weight_is_so_many_copies_and_unlabelled_rows_are_none():
 @pytest.mark.parametrize("shortcuts", [{}, {"rows_per_class": 300, "max_vectors": 8}])
 def test_probabilities_are_calibrated_to_the_priors(priors, shortcuts):
     machine = fit_machine(
-        two_bells(1500), Settings(C=0.1, gamma=0.1, **shortcuts), 2, np.array(priors)
+        two_bells(1500), SvmSettings(C=0.1, gamma=0.1, **shortcuts), 2, np.array(priors)
     ).machine
     points = np.linspace(-1.5, 1.5, 7)[:, None]
     truth = expit(2 * points[:, 0] + np.log(priors[0] / priors[1]))
@@ -58,7 +60,7 @@ def test_probabilities_are_calibrated_to_the_priors(priors, shortcuts):
 
 def test_calibration_is_not_fooled_by_an_svm_that_memorises():
     noise = replace(two_bells(300), points=np.random.default_rng(0).normal(size=(300, 6)).astype(np.float32))
-    machine = fit_machine(noise, Settings(C=100, gamma=1), 2).machine
+    machine = fit_machine(noise, SvmSettings(C=100, gamma=1), 2).machine
     assert ((machine.decisions(noise.points)[:, 0] > 0) == (noise.labels == 0)).all()
     assert machine.probabilities(noise.points, 2).max() < 0.7
 
@@ -68,7 +70,7 @@ def test_calibration_holds_out_groups_whole():
     groups = np.arange(600) // 10
     points = (random.normal(size=(60, 6))[groups] + random.normal(0, 0.01, (600, 6))).astype(np.float32)
     by_row, by_group = (
-        fit_machine(Sample(points, groups % 2, np.ones(600), each), Settings(), 2).held_out[
+        fit_machine(Sample(points, groups % 2, np.ones(600), each), SvmSettings(), 2).held_out[
             np.arange(600), groups % 2
         ]
         for each in (None, groups)
@@ -84,7 +86,7 @@ def test_the_sigmoid_follows_the_weights():
 
 
 def test_a_row_unlike_any_in_training_gets_the_priors():
-    model = train_model(LOOKS, ACTUAL, replace(RECIPE, priors=PRIORS, gamma=4))
+    model = train_model(SNAPSHOTS, ACTUAL, replace(RECIPE, priors=PRIORS, gamma=4))
     strange = FRESH[:1].copy()
     strange["count"], strange["src_bytes"], strange["root_shell"], strange["num_failed_logins"] = (
         511,
@@ -96,13 +98,13 @@ def test_a_row_unlike_any_in_training_gets_the_priors():
 
 
 def test_fewer_vectors_give_nearly_the_same_probabilities():
-    full = train_model(LOOKS, ACTUAL, replace(RECIPE, max_vectors=None))
+    full = train_model(SNAPSHOTS, ACTUAL, replace(RECIPE, max_vectors=None))
     assert len(full.machine.vectors) > 2 * len(small_model().machine.vectors)
     assert np.abs(full.probabilities(FRESH) - small_model().probabilities(FRESH)).mean() < 0.005
 
 
 def test_classes_absent_from_training_get_no_probability():
-    model = train_model(*labelled_looks((100, 0, 50, 0, 0)), replace(RECIPE, priors=PRIORS))
+    model = train_model(*labelled_snapshots((100, 0, 50, 0, 0)), replace(RECIPE, priors=PRIORS))
     probabilities = model.probabilities(FRESH)
     assert np.flatnonzero(probabilities.any(axis=0)).tolist() == [NORMAL, PROBE]
     assert set(model.decide(probabilities)) == {NORMAL, PROBE}
@@ -118,13 +120,13 @@ def test_classes_absent_from_training_get_no_probability():
 )
 def test_too_little_data_is_explained(sizes, message):
     with pytest.raises(DataError, match=message):
-        train_model(*labelled_looks(sizes), RECIPE)
+        train_model(*labelled_snapshots(sizes), RECIPE)
 
 
 def test_costs_that_leave_metacost_one_class_are_explained():
     costs = CostMatrix((1 - np.eye(5)) * [0, 1, 1, 1, 1], "lazy.csv")
     with pytest.raises(DataError, match=r"lazy\.csv: these costs relabel every row as normal"):
-        train_model(LOOKS, ACTUAL, RECIPE, method="mc-svm", costs=costs)
+        train_model(SNAPSHOTS, ACTUAL, RECIPE, method="mc-svm", costs=costs)
 
 
 @pytest.mark.parametrize(("repeats", "weights"), [(1, [1, 8]), (0.5, [1, 4]), (0, [1, 2])])

@@ -5,19 +5,19 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from agent.feedback.tally import FeedbackTally
+from agent.cli.settings import Settings
+from agent.labels.feedback.confusion import FeedbackCounter
 from agent.outputs import open_outputs
 from agent.pipeline import Pipeline
 from agent.policy import load_policy
 from agent.service.reload import Reloader
 from agent.service.sensor import Sensor
 from agent.service.systemd import Notifier
-from agent.settings import Settings
+from featurize.capture.live import follow
+from featurize.capture.live.capture import LiveCapture
+from featurize.capture.live.folder import Folder
+from featurize.capture.live.progress import Progress
 from featurize.capture.stream import CaptureStream
-from featurize.live import follow
-from featurize.live.capture import LiveCapture
-from featurize.live.folder import Folder
-from featurize.live.progress import Progress
 from featurize.schema import SECOND
 from tests.support.live import EPOCH, eventually, pcap_bytes, scan, visit
 from tests.support.sensor import read_rows
@@ -47,10 +47,12 @@ class SimulatedLink:
 @contextmanager
 def sensor_on(stream, records=None):
     """Gives the sensor, and its count of alerts by class."""
-    settings, tally, notifier = Settings(records=records), FeedbackTally(10), Notifier()
+    settings, confusion_counter, notifier = Settings(records=records), FeedbackCounter(10), Notifier()
     with open_outputs(settings) as outputs:
-        pipeline = Pipeline(load_policy(settings), outputs, max_connections=1000, tally=tally)
-        sensor = Sensor(stream, pipeline, tally, Reloader(settings, Settings, notifier), notifier)
+        pipeline = Pipeline(
+            load_policy(settings), outputs, max_connections=1000, confusion_counter=confusion_counter
+        )
+        sensor = Sensor(stream, pipeline, confusion_counter, Reloader(settings, Settings, notifier), notifier)
         yield sensor, outputs.alerts.written
         sensor.finish()
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
 
-from agent.settings import OPTIONS, Settings, load_settings
-from featurize.connections.extractor import MAX_CONNECTIONS
+from agent.cli.settings import OPTIONS, Settings, load_settings
+from featurize.flows.extractor import MAX_CONNECTIONS
 from tests.support.live import eventually, free_port, require, scan, send
 from tests.support.sensor import fetch
 

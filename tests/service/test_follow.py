@@ -5,10 +5,10 @@ import struct
 
 import pytest
 
+from featurize.capture.live import follow
+from featurize.capture.live.folder import Folder
+from featurize.capture.live.progress import Progress
 from featurize.errors import CaptureError
-from featurize.live import follow
-from featurize.live.folder import Folder
-from featurize.live.progress import Progress
 from featurize.schema import SECOND
 
 HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from agent import cli
+from agent.cli import main as cli
 from tests.support.live import PATIENCE_SECONDS, datagram, eventually, pcap_bytes, require, scan, send, visit
 from tests.support.network import SCANNER
 from tests.support.sensor import fetch, metric_total, read_rows

@@ -1,4 +1,4 @@
-from agent import cli
+from agent.cli import main as cli
 from tests.support.live import EPOCH, eventually, pcap_bytes, scan, visit
 from tests.support.network import CLIENT
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from agent import cli
+from agent.cli import main as cli
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "pcaps"

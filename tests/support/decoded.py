@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurize.connections import Extractor
+from featurize.flows import Extractor
 from featurize.packets import ICMP, ICMPV6, PACKET, TCP, UDP, PacketBatch
-from featurize.schema import COLUMNS, LOOK, SECOND
+from featurize.schema import COLUMNS, SECOND, SNAPSHOT
 
 EPOCH = 1_600_000_000 * SECOND
 CLIENT, SERVER = ("192.0.2.1", 40000), ("198.51.100.2", 80)
@@ -90,25 +90,25 @@ def to_batch(packets):
     return PacketBatch(rows, np.frombuffer(b"".join(packet.payload for packet in packets), np.uint8))
 
 
-def looks_of(packets, batch_size=1 << 30, extractor=None):
+def snapshots_of(packets, batch_size=1 << 30, extractor=None):
     extractor = extractor or Extractor(max_connections=1 << 14)
     rows, data = packets if isinstance(packets, PacketBatch) else to_batch(packets)
-    batches = [np.zeros(0, LOOK)]
+    batches = [np.zeros(0, SNAPSHOT)]
     for start in range(0, len(rows), batch_size):
         batches += extractor.feed(PacketBatch(rows[start : start + batch_size], data))
     return np.concatenate([*batches, *extractor.finish()])
 
 
-def readable(look):
-    """A look as a dictionary, with names for categories and text for addresses."""
-    row = dict(zip(look.dtype.names, look.item(), strict=True))
+def readable(snapshot):
+    """A snapshot as a dictionary, with names for categories and text for addresses."""
+    row = dict(zip(snapshot.dtype.names, snapshot.item(), strict=True))
     row |= {name: column.names[row[name]] for name, column in COLUMNS.items() if column.names}
-    return row | {name: address_of(look[name]) for name in ("src_ip", "dest_ip")}
+    return row | {name: address_of(snapshot[name]) for name in ("src_ip", "dest_ip")}
 
 
 def records_of(packets, **options):
-    looks = looks_of(packets, **options)
-    return sorted(map(readable, looks[looks["final"]]), key=lambda record: record["start"])
+    snapshots = snapshots_of(packets, **options)
+    return sorted(map(readable, snapshots[snapshots["final"]]), key=lambda record: record["start"])
 
 
 def only_record(packets):

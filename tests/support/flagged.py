@@ -7,38 +7,40 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from agent.alerts.alerter import Alerter
+from agent.alerting.alerter import Alerter
 from agent.outputs.logs import Log
 from agent.policy import Policy
 from featurize.packets import TCP
-from featurize.schema import LOOK, SECOND
-from models.addresses import address_halves
+from featurize.schema import SECOND, SNAPSHOT
 from models.classes import CLASSES, NORMAL
 from models.costs import CUP_COSTS
 from models.model_file import load_model
-from models.verdicts import Judgement
+from models.tables.addresses import address_halves
+from models.verdicts import SnapshotScores
 
 EPOCH = 1_700_000_000
 HOLD = 2
 ATTACKER, VICTIM = "198.18.0.66", "198.18.1.1"
 
-_JUDGED = np.dtype([("look", LOOK), ("verdict", "u1"), ("confidence", "f4"), ("new", "?")], align=True)
+_JUDGED = np.dtype(
+    [("snapshot", SNAPSHOT), ("verdict", "u1"), ("confidence", "f4"), ("new", "?")], align=True
+)
 
 
 def connections(times, attack, source=ATTACKER, host=VICTIM, port=80, confidence=0.99, new=True, **columns):
-    """One look at each of these times, in seconds. An address is text, or (text, offsets from it)."""
+    """One snapshot of each of these times, in seconds. An address is text, or (text, offsets from it)."""
     rows = np.zeros(len(times), _JUDGED)
-    looks = rows["look"]
-    looks["start"] = looks["end"] = EPOCH * SECOND + (np.asarray(times) * SECOND).astype(np.int64)
-    looks["look_time"] = looks["look_clock"] = looks["start"] + HOLD * SECOND
-    looks["flow_id"] = looks["start"] % (1 << 51)
+    snapshots = rows["snapshot"]
+    snapshots["start"] = snapshots["end"] = EPOCH * SECOND + (np.asarray(times) * SECOND).astype(np.int64)
+    snapshots["snapshot_time"] = snapshots["snapshot_clock"] = snapshots["start"] + HOLD * SECOND
+    snapshots["flow_id"] = snapshots["start"] % (1 << 51)
     for name, address in (("src_ip", source), ("dest_ip", host)):
         text, offsets = address if isinstance(address, tuple) else (address, 0)
-        looks[name]["high"], looks[name]["low"] = address_halves(ip_address(text))
-        looks[name]["low"] += np.asarray(offsets, np.uint64)
-    looks["dest_port"] = port
+        snapshots[name]["high"], snapshots[name]["low"] = address_halves(ip_address(text))
+        snapshots[name]["low"] += np.asarray(offsets, np.uint64)
+    snapshots["dest_port"] = port
     for name, value in ({"src_port": 40_000, "ip_protocol": TCP, "src_packets": 1} | columns).items():
-        looks[name] = value
+        snapshots[name] = value
     rows["verdict"], rows["confidence"], rows["new"] = CLASSES.index(attack), confidence, new
     return rows
 
@@ -66,14 +68,14 @@ class Sensor:
 
     def feed(self, *parts, batch=4096):
         rows = np.concatenate(parts, dtype=_JUDGED)
-        order = np.argsort(rows["look"]["look_clock"], kind="stable")
+        order = np.argsort(rows["snapshot"]["snapshot_clock"], kind="stable")
         for start in range(0, len(rows), batch):
             part = rows.take(order[start : start + batch])
             probabilities = np.zeros((len(part), len(CLASSES)), np.float32)
             probabilities[:, NORMAL] = 1 - part["confidence"]
             probabilities[np.arange(len(part)), part["verdict"]] += part["confidence"]
-            judgement = Judgement(probabilities, part["verdict"].copy(), part["new"].copy())
-            self.alerter.observe(part["look"].copy(), judgement)
+            scores = SnapshotScores(probabilities, part["verdict"].copy(), part["new"].copy())
+            self.alerter.observe(part["snapshot"].copy(), scores)
         return self
 
     def wait_until(self, seconds):

@@ -6,7 +6,7 @@ import numpy as np
 
 from featurize.capture import CaptureReader
 from featurize.decode import Decoder
-from fuzz.containers import frame_batch, frames_of
+from tools.fuzz.containers import frame_batch, frames_of
 
 
 class Decoded(NamedTuple):

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from featurize.schema import FLAGS, KDD_COLUMNS, LOOK
+from featurize.schema import FLAGS, KDD_COLUMNS, SNAPSHOT
 from models.classes import CLASSES
-from models.inputs import Linear, Log, OneOf
+from models.svm.inputs import Linear, Log, OneOf
 from models.svm.scorer import LOG_ODDS_LIMIT
-from models.training import Recipe, train_model
+from models.training.trainer import Recipe, train_model
 
 RECIPE = Recipe(
     inputs=(
@@ -25,26 +25,27 @@ RECIPE = Recipe(
 )
 
 
-def labelled_looks(sizes=(300, 60, 60, 20, 40), seed=0):
+def labelled_snapshots(sizes=(300, 60, 60, 20, 40), seed=0):
     """Records in which each attack class stands out in its own columns, and sometimes fails to."""
     random = np.random.default_rng(seed)
     classes = np.repeat(np.arange(len(CLASSES)), sizes).astype(np.int8)
     count = len(classes)
     dos, probe, u2r, r2l = ((classes == label) & (random.random(count) < 0.95) for label in range(1, 5))
-    looks = np.zeros(count, LOOK)
-    looks["count"] = np.where(dos, random.integers(100, 511, count), random.integers(1, 20, count))
-    looks["src_bytes"] = np.where(dos | probe, 0, random.lognormal(6, 1.5, count))
-    looks["diff_srv_rate"] = (0.6 * probe + 0.4 * random.random(count)).round(2)
-    looks["root_shell"] = u2r
-    looks["num_failed_logins"] = r2l * random.integers(1, 6, count)
-    looks["flag"] = np.select([dos, probe], [FLAGS.index("S0"), FLAGS.index("REJ")], FLAGS.index("SF"))
-    looks["first"] = looks["final"] = looks["changed"] = True
-    return looks, classes
+    snapshots = np.zeros(count, SNAPSHOT)
+    snapshots["count"] = np.where(dos, random.integers(100, 511, count), random.integers(1, 20, count))
+    snapshots["src_bytes"] = np.where(dos | probe, 0, random.lognormal(6, 1.5, count))
+    snapshots["diff_srv_rate"] = (0.6 * probe + 0.4 * random.random(count)).round(2)
+    snapshots["root_shell"] = u2r
+    snapshots["num_failed_logins"] = r2l * random.integers(1, 6, count)
+    snapshots["flag"] = np.select([dos, probe], [FLAGS.index("S0"), FLAGS.index("REJ")], FLAGS.index("SF"))
+    snapshots["first"] = snapshots["final"] = snapshots["changed"] = True
+    return snapshots, classes
 
 
-def write_kdd_file(path, looks, classes):
+def write_kdd_file(path, snapshots, classes):
     columns = [
-        np.array(each.names)[looks[each.name]] if each.names else looks[each.name] for each in KDD_COLUMNS
+        np.array(each.names)[snapshots[each.name]] if each.names else snapshots[each.name]
+        for each in KDD_COLUMNS
     ]
     lines = zip(*columns, np.array(CLASSES)[classes], strict=True)
     path.write_text("".join(",".join(map(str, line)) + ".\n" for line in lines))
@@ -53,7 +54,7 @@ def write_kdd_file(path, looks, classes):
 
 @cache
 def small_model(method="b-svm"):
-    return train_model(*labelled_looks(), RECIPE, method=method)
+    return train_model(*labelled_snapshots(), RECIPE, method=method)
 
 
 def reference_probabilities(machine, points):

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.meter import Meter
-from agent.sources.loading import raise_capture_errors
+from agent.datasets.loading import raise_capture_errors
 from featurize.capture import CaptureReader
+from featurize.flow_meter import FlowMeter
 
 
-def read_looks(paths: Sequence[str | Path]) -> Iterator[np.ndarray]:
-    """Batches of looks at the connections in one capture. Those marked `final` are its records."""
+def read_snapshots(paths: Sequence[str | Path]) -> Iterator[np.ndarray]:
+    """Batches of snapshots at the connections in one capture. Those marked `final` are its records."""
     reader = CaptureReader(paths)
-    yield from Meter().looks(reader)
+    yield from FlowMeter().snapshots(reader)
     raise_capture_errors(reader)

@@ -1,0 +1,69 @@
+"""The limit on alerts a minute. Reports beyond it are merged into one summary for each class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from agent.alerting.incidents.reports import Distinct, Report
+from agent.alerting.incidents.thresholds import SUMMARY_AFTER
+from featurize.schema import SECOND
+
+_MINUTE = 60 * SECOND
+_LISTED = 32  # keeps a line of IPv6 addresses within the 4,096 bytes that a pipe takes in one piece
+
+
+@dataclass
+class _Backlog:
+    due: int
+    alerts: int = 0
+    latest: dict[int, Report] = field(default_factory=dict)
+    """By incident, since a later report includes the counts of an earlier one."""
+
+
+class RateLimit:
+    """A token bucket that holds a minute's worth of alerts."""
+
+    def __init__(self) -> None:
+        self._refilled_at = 0
+        self._backlogs: dict[int, _Backlog] = {}
+
+    def admit(self, report: Report, clock: int, per_minute: int) -> bool:
+        """Whether this report may be written now. If not, it is kept for a summary."""
+        refilled_at = max(self._refilled_at, clock) + _MINUTE // per_minute
+        if refilled_at <= clock + _MINUTE:
+            self._refilled_at = refilled_at
+            return True
+        backlog = self._backlogs.setdefault(report.attack, _Backlog(clock + SUMMARY_AFTER))
+        backlog.alerts += 1
+        backlog.latest[report.incident] = report
+        return False
+
+    def summaries(self, clock: int | None) -> Iterator[Report]:
+        """Those due by `clock`, or all of them."""
+        for attack, backlog in list(self._backlogs.items()):
+            if clock is None or backlog.due <= clock:
+                del self._backlogs[attack]
+                yield _summarise(backlog)
+
+
+def _summarise(backlog: _Backlog) -> Report:
+    reports = sorted(backlog.latest.values(), key=lambda report: -report.connections)
+    return replace(
+        reports[0],
+        scope="rate_limit",
+        state="new",
+        incident=0,
+        start=min(report.start for report in reports),
+        end=max(report.end for report in reports),
+        connections=sum(report.connections for report in reports),
+        sources=_merge([report.sources for report in reports]),
+        hosts=_merge([report.hosts for report in reports]),
+        ports=_merge([report.ports for report in reports]),
+        other_classes={},
+        summarised_alerts=backlog.alerts,
+    )
+
+
+def _merge(parts: list[Distinct]) -> Distinct:
+    """Only the first few values of each part are known, so the total is a lower bound."""
+    values = list(dict.fromkeys(value for part in parts for value in part.first))
+    return Distinct(max(len(values), *(part.total for part in parts)), values[:_LISTED])

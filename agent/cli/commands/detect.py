@@ -1,0 +1,68 @@
+"""The main command: score traffic and raise alerts."""
+
+import argparse
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from agent.cli.settings import Settings, add_options, load_settings
+from agent.errors import SettingsError
+
+if TYPE_CHECKING:
+    from agent.policy import Policy
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_options(parser)
+    parser.add_argument("--config", type=Path, metavar="FILE", help="the same settings in TOML; flags win")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = load_settings(args)
+    if not (settings.pcap or settings.is_service):
+        raise SettingsError("nothing to read: give --pcap, --interface or --follow (see ids-agent --help)")
+    from agent.cli.startup import announce_compiling
+
+    with announce_compiling() as compiler:
+        from agent.policy import load_policy
+
+        if settings.is_service:
+            from agent import service
+
+            return service.run(settings, partial(load_settings, args))
+        policy = load_policy(settings)
+        status = _read_captures(settings, policy)
+        if compiler.is_filling_cache and status == 0:
+            from agent.cli.warm_up import warm_up
+
+            warm_up(policy)  # the loops that this capture did not need, so that no later run waits
+        return status
+
+
+def _read_captures(settings: Settings, policy: "Policy") -> int:
+    from agent.cli.reading import Reading
+    from agent.outputs import open_outputs
+    from agent.outputs.summary import summary_lines
+    from agent.pipeline import Pipeline
+
+    with ExitStack() as stack:
+        if settings.metrics:
+            from agent.service.endpoint import MetricsServer
+
+            server = stack.enter_context(MetricsServer(settings.metrics))
+        reading = Reading(settings.pcap)
+        outputs = stack.enter_context(open_outputs(settings))
+        pipeline = Pipeline(policy, outputs, max_connections=settings.max_connections)
+        if settings.metrics or settings.metrics_file:
+            from agent.metrics import build_registry, write_metrics_file
+
+            registry = build_registry(pipeline)
+        if settings.metrics:
+            server.start(registry)
+        with reading.frames() as frames:
+            pipeline.run(frames)
+    status = reading.conclude(summary_lines(pipeline.totals()))
+    if settings.metrics_file:
+        write_metrics_file(registry, settings.metrics_file)
+    return status

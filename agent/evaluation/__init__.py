@@ -1,0 +1,1 @@
+"""Measuring a model and costs on labelled datasets."""

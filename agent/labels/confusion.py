@@ -1,0 +1,34 @@
+"""Verdicts counted against labels."""
+
+import numpy as np
+
+from agent.labels import Labels
+from models.classes import CLASSES, UNLABELLED
+from models.costs import CUP_COSTS
+
+
+class ConfusionCounter:
+    """Counts each record once, as it arrives. A service extends this with labels that come later."""
+
+    def __init__(self) -> None:
+        self.labels: Labels | None = None
+        self.costs = CUP_COSTS
+        self.confusion = np.zeros((len(CLASSES), len(CLASSES)), np.int64)
+        """Connections by [actual, predicted]."""
+        self.cost = 0.0
+        """What those verdicts cost, each under the costs in force when it was counted."""
+
+    def relabel(self, labels: Labels | None) -> None:
+        self.labels = labels
+
+    def add(self, records: np.ndarray, verdicts: np.ndarray) -> None:
+        """Take final snapshots and their verdicts."""
+        if self.labels is not None:
+            self.count(self.labels.classes(records), verdicts)
+
+    def count(self, actual: np.ndarray, verdicts: np.ndarray) -> None:
+        labelled = actual != UNLABELLED
+        cells = actual[labelled].astype(np.intp) * len(CLASSES) + verdicts[labelled]
+        counts = np.bincount(cells, minlength=self.confusion.size).reshape(self.confusion.shape)
+        self.confusion += counts
+        self.cost += float((counts * self.costs.values).sum())

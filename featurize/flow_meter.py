@@ -1,0 +1,73 @@
+"""The first half of the pipeline: frames to snapshots of connections."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from featurize.decode import Decoder
+from featurize.flows.extractor import MAX_CONNECTIONS, Extractor
+from featurize.packets import FrameBatch, PacketBatch
+from featurize.schema import SNAPSHOT
+from featurize.threads import ahead
+
+Traffic = FrameBatch | int
+"""A batch of frames, or the time in epoch nanoseconds until which the link was quiet."""
+
+Extracted = np.ndarray | int
+"""A batch of snapshots, or a reading of their clock which no later snapshot will precede."""
+
+
+class FlowMeter:
+    def __init__(self, max_connections: int | None = None) -> None:
+        self.max_connections = max_connections or MAX_CONNECTIONS
+        self.decoder = Decoder()
+        self.extractor = Extractor(self.max_connections)
+        self.last_packet_time = 0
+
+    def feed(self, traffic: Traffic) -> Iterator[Extracted]:
+        return self._extract(self._decode([traffic]))
+
+    def finish(self) -> Iterator[Extracted]:
+        yield from self.extractor.feed(self.decoder.finish())
+        yield from self.extractor.finish()
+
+    def run(self, source: Iterable[Traffic]) -> Iterator[Extracted]:
+        """A whole input. One thread reads and decodes, and another keeps the table, ahead of the caller."""
+
+        def extract_all() -> Iterator[Extracted]:
+            yield from self._extract(ahead(self._decode(source)))
+            yield from self.finish()
+
+        return ahead(extract_all())
+
+    def snapshots(self, source: Iterable[Traffic]) -> Iterator[np.ndarray]:
+        return (item for item in self.run(source) if not isinstance(item, int))
+
+    def _decode(self, source: Iterable[Traffic]) -> Iterator[PacketBatch | int]:
+        for item in source:
+            if not isinstance(item, FrameBatch):
+                yield self.decoder.advance(item)
+                yield item
+            elif len(item.frames):
+                self.last_packet_time = int(item.frames["time"][-1])
+                yield self.decoder.decode(item)
+
+    def _extract(self, decoded: Iterable[PacketBatch | int]) -> Iterator[Extracted]:
+        for item in decoded:
+            yield from (
+                self.extractor.feed(item) if isinstance(item, PacketBatch) else self.extractor.advance(item)
+            )
+            yield self.extractor.clock
+
+
+def join_snapshots(batches: Iterable[np.ndarray], least: int) -> Iterator[np.ndarray]:
+    """Larger batches, for callers that pay for each column of each one."""
+    waiting, size = [], 0
+    for snapshots in batches:
+        waiting.append(snapshots.view(np.uint8))  # NumPy would join structured rows one field at a time
+        size += len(snapshots)
+        if size >= least:
+            yield np.concatenate(waiting).view(SNAPSHOT)
+            waiting, size = [], 0
+    if waiting:
+        yield np.concatenate(waiting).view(SNAPSHOT)

@@ -1,0 +1,5 @@
+"""The connection table: packets in, snapshots of connections out."""
+
+from featurize.flows.extractor import Extractor
+
+__all__ = ["Extractor"]

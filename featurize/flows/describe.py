@@ -1,0 +1,133 @@
+"""The columns that a connection has by itself, without regard to any other."""
+
+from typing import Any
+
+import numpy as np
+
+from featurize.flows.flow import Flag, Outcome
+from featurize.flows.icmp import REQUEST, is_icmp, role_of
+from featurize.flows.outcome import FAILURES, outcome_of
+from featurize.flows.services import IS_LOGIN_PORT, IS_MAIL_PORT, IS_SERVER_PORT
+from featurize.flows.tcp import (
+    CLOSED,
+    FIN,
+    RESET,
+    RST,
+    SYN,
+    connection_state,
+    is_finished,
+    payload_bytes,
+)
+from featurize.jit import helper
+from featurize.jit.intrinsics import fold_multiply
+from featurize.packets import TCP, UDP
+from featurize.protocols import report
+from featurize.schema import PROTOCOLS, SECOND
+
+MICROSECOND = 1000
+_TCP_CODE, _UDP_CODE, _ICMP_CODE = (PROTOCOLS.index(name) for name in ("tcp", "udp", "icmp"))
+_SLIGHT_BYTES, _KEY_EXCHANGE_BYTES, _SESSION_BYTES = 1000, 100, 10_000
+_LEAST_MAIL_PENALTY_SECONDS = 0.4  # mail servers pause before they refuse a password
+_FLOW_ID_BITS = 51
+_FLOW_ID_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+
+@helper(forceinline=True)
+def describe(flow: Any, session: Any, snapshot: Any) -> None:
+    """Write a connection's own columns into a blank snapshot."""
+    _describe_identity(flow, snapshot)
+    originator, responder = flow.originator, flow.responder
+    snapshot.src_bytes, snapshot.dst_bytes = payload_bytes(originator), payload_bytes(responder)
+    snapshot.src_packets, snapshot.dst_packets = originator.packets, responder.packets
+    snapshot.src_wire_bytes, snapshot.dst_wire_bytes = originator.wire_bytes, responder.wire_bytes
+    snapshot.wrong_fragment, snapshot.urgent = flow.wrong_fragments, flow.urgent
+    snapshot.peak_packets, snapshot.peak_replies, snapshot.peak_repeats = (
+        flow.peak_packets,
+        flow.peak_replies,
+        flow.peak_repeats,
+    )
+    snapshot.outcome = outcome_of(flow)
+    snapshot.failed = snapshot.outcome in FAILURES
+    is_attempt = snapshot.outcome not in (Outcome.REPLY.value, Outcome.ONE_WAY.value)
+    asks = is_attempt and originator.flags_seen & (SYN | FIN | RST) != RST  # a lone reset asks for nothing
+    snapshot.slight = asks and (snapshot.failed or snapshot.src_bytes + snapshot.dst_bytes < _SLIGHT_BYTES)
+    snapshot.unrewarded = is_attempt and snapshot.dst_bytes == 0 and not flow.icmp_expired
+    snapshot.icmp_request = is_icmp(flow.protocol) and role_of(flow.protocol, flow.src_port) == REQUEST
+    snapshot.dns_query = flow.dns_query
+    snapshot.server_port = snapshot.protocol_type == _ICMP_CODE or IS_SERVER_PORT[flow.dest_port]
+    snapshot.flag = Flag.SF.value
+    if flow.protocol == TCP:
+        snapshot.flag = connection_state(originator, responder)
+        opened = originator.flags_seen & responder.flags_seen & SYN != 0 and not snapshot.failed
+        snapshot.still_open = opened and originator.state not in (CLOSED, RESET) and responder.state != RESET
+        snapshot.stalled = snapshot.still_open and (
+            snapshot.src_bytes == 0 or snapshot.dst_bytes == 0 or flow.window_closed
+        )
+    if flow.inspected:
+        report(session, snapshot)
+        snapshot.authenticated, snapshot.login_attempts = session.authenticated, session.login_attempts
+    if flow.protocol == TCP:
+        _describe_login(flow, snapshot)
+
+
+@helper(forceinline=True)
+def _describe_login(flow: Any, snapshot: Any) -> None:
+    """Under encryption a refused password shows only as a key exchange, a few bytes more, and a close."""
+    tried = snapshot.login_attempts > 0 or snapshot.login_failures > 0
+    snapshot.involves_login = tried or IS_LOGIN_PORT[flow.dest_port]
+    exchanged_keys = (
+        IS_LOGIN_PORT[flow.dest_port] and min(snapshot.src_bytes, snapshot.dst_bytes) >= _KEY_EXCHANGE_BYTES
+    )
+    ended_early = (
+        is_finished(flow.originator, flow.responder)
+        and snapshot.src_bytes + snapshot.dst_bytes < _SESSION_BYTES
+    )
+    snapshot.brief_login = (
+        (tried or exchanged_keys) and ended_early and not snapshot.authenticated and snapshot.dst_packets > 0
+    )
+    quick_poll = (
+        IS_MAIL_PORT[flow.dest_port] and not tried and snapshot.duration < _LEAST_MAIL_PENALTY_SECONDS
+    )
+    snapshot.suspect_login = snapshot.brief_login and not quick_poll
+
+
+@helper(forceinline=True)
+def _describe_identity(flow: Any, snapshot: Any) -> None:
+    snapshot.src_ip.high, snapshot.src_ip.low, snapshot.src_port = (
+        flow.src_ip.high,
+        flow.src_ip.low,
+        flow.src_port,
+    )
+    snapshot.dest_ip.high, snapshot.dest_ip.low, snapshot.dest_port = (
+        flow.dest_ip.high,
+        flow.dest_ip.low,
+        flow.dest_port,
+    )
+    snapshot.start = flow.start
+    snapshot.end = flow.start + flow.last_clock - flow.first_clock
+    snapshot.duration = (flow.last_clock - flow.first_clock) / SECOND
+    snapshot.flow_id = _flow_id(flow)
+    snapshot.ip_protocol, snapshot.service = flow.protocol, flow.service
+    snapshot.protocol_type = (
+        _TCP_CODE if flow.protocol == TCP else _UDP_CODE if flow.protocol == UDP else _ICMP_CODE
+    )
+    snapshot.interface, snapshot.outer_vlan, snapshot.inner_vlan = (
+        flow.interface,
+        flow.outer_vlan,
+        flow.inner_vlan,
+    )
+    same_address = flow.src_ip.low == flow.dest_ip.low and flow.src_ip.high == flow.dest_ip.high
+    snapshot.land = same_address and flow.src_port == flow.dest_port and snapshot.protocol_type != _ICMP_CODE
+
+
+@helper(forceinline=True)
+def _flow_id(flow: Any) -> Any:
+    """Labels store this number, so its recipe must never change. Microseconds suit every capture format."""
+    ports = (
+        np.uint64(flow.protocol) << np.uint64(32) | np.uint64(flow.src_port) << np.uint64(16) | flow.dest_port
+    )
+    addresses = flow.src_ip.high, flow.src_ip.low, flow.dest_ip.high, flow.dest_ip.low
+    digest = _FLOW_ID_FACTOR
+    for word in (np.uint64(flow.start // MICROSECOND), np.uint64(flow.twin), ports, *addresses):
+        digest = fold_multiply(digest ^ word, _FLOW_ID_FACTOR)
+    return digest >> np.uint64(64 - _FLOW_ID_BITS)

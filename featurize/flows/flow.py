@@ -1,0 +1,83 @@
+"""What the table holds about one connection."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from featurize.jit.pool import KEY_FIELDS, QUEUE_FIELDS
+from featurize.schema import ADDRESS, END_REASONS, FLAGS, OUTCOMES
+
+# Mypy wants an enum's members spelled out, but the schema is their one home.
+_named_codes: Any = IntEnum
+Flag = _named_codes("Flag", FLAGS, start=0)
+Outcome = _named_codes("Outcome", [name.upper() for name in OUTCOMES], start=0)
+EndReason = _named_codes("EndReason", [name.upper() for name in END_REASONS], start=0)
+
+ENDPOINT = np.dtype(
+    [
+        ("wire_bytes", "u8"),
+        ("sent", "u8"),  # payload bytes; for TCP, sequence numbers used, which include the FIN's
+        ("packets", "u4"),
+        ("segment", "u4"),
+        ("first_sequence", "u4"),
+        ("next_sequence", "u4"),
+        ("seen_sequence", "u4"),  # the end of the payload that we have had in hand
+        ("far_sequence", "u4"),  # a position well past next_sequence that awaits a second witness
+        ("state", "u1"),
+        ("flags_seen", "u1"),
+        ("sequence_known", "?"),
+        ("fin_counted", "?"),
+    ],
+    align=True,
+)
+
+FLOW = np.dtype(
+    [
+        *KEY_FIELDS,
+        *QUEUE_FIELDS,
+        ("src_port", "u2"),
+        ("dest_port", "u2"),
+        ("due", "i8"),  # when its queue's timer fires
+        ("last_clock", "i8"),
+        ("src_ip", ADDRESS),
+        ("dest_ip", ADDRESS),
+        ("originator", ENDPOINT),
+        ("responder", ENDPOINT),
+        ("first_clock", "i8"),
+        ("start", "i8"),
+        ("last_head", "u8"),  # the start of the originator's latest datagram
+        ("last_digest", "u4"),  # stands for the originator's latest datagram or acknowledgement
+        ("twin", "u4"),  # how many connections before it started in the same microsecond
+        ("recent_packets", "u2"),  # these three count since the last snapshot
+        ("recent_replies", "u2"),
+        ("recent_repeats", "u2"),
+        ("peak_packets", "u2"),
+        ("peak_replies", "u2"),
+        ("peak_repeats", "u2"),
+        ("wrong_fragments", "u2"),
+        ("urgent", "u2"),
+        ("login_failures", "u2"),  # as of the last snapshot
+        ("interface", "u2"),
+        ("outer_vlan", "u2"),
+        ("inner_vlan", "u2"),
+        ("protocol", "u1"),
+        ("service", "u1"),
+        ("queue", "u1"),
+        ("end_reason", "u1"),
+        ("linked", "?"),  # packets can still find it
+        ("set_apart", "?"),  # its key includes its segment, because another connection had the plain one
+        ("inspected", "?"),  # its content session is in use
+        ("inspection_over", "?"),
+        ("repeating", "?"),  # the originator's latest packet had nothing new
+        ("window_closed", "?"),  # in the originator's latest packet
+        ("dns_query", "?"),
+        ("progressed", "?"),  # a sequence number moved on after the first packet
+        ("icmp_answered", "?"),  # by an echo reply or "time exceeded"; for a reply, its cause was seen
+        ("icmp_refused", "?"),
+        ("icmp_expired", "?"),  # it never reached its host, as with a traceroute probe
+    ],
+    align=True,
+)
+
+COUNT_LIMIT = np.iinfo(np.uint16).max

@@ -1,0 +1,130 @@
+"""The table's state, and the life of a connection in it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from featurize.flows.clock import CLOCK, UNTIMED_GAP
+from featurize.flows.describe import MICROSECOND, describe
+from featurize.flows.flow import FLOW, EndReason
+from featurize.flows.packet import name_flow
+from featurize.flows.timers import (
+    ACTIVE,
+    CLOSING,
+    NEVER,
+    NEW,
+    WAITS,
+    idle_queue,
+    start_timer,
+    stop_timer,
+)
+from featurize.jit import helper
+from featurize.jit.pool import QUEUE, Pool, give_back, link, new_pool, new_secret, take, unlink
+from featurize.protocols import SESSION
+from featurize.schema import SNAPSHOT_INTERVAL
+
+_STATUS = np.dtype(
+    [
+        ("clock", CLOCK),
+        ("now", "i8"),
+        ("next_due", "i8"),  # no timer fires before this
+        ("snapshots", "i8"),  # how many are waiting in the output
+        ("packets", "i8"),
+        ("evictions", "i8"),
+        ("set_apart", "i8"),  # connections whose key includes their segment
+        ("last_start", "i8"),  # in microseconds
+        ("twins", "i8"),
+    ],
+    align=True,
+)
+
+
+class FlowTable(NamedTuple):
+    flows: Pool
+    sessions: np.ndarray
+    queues: np.ndarray
+    secret: np.ndarray
+    status: np.ndarray
+
+
+def new_table(capacity: int) -> FlowTable:
+    status = np.zeros(1, _STATUS)
+    status["next_due"] = NEVER
+    status["clock"]["newest"] = -UNTIMED_GAP  # so that a capture whose times count from 0 reads true
+    sessions = np.zeros(capacity + 1, SESSION)
+    return FlowTable(new_pool(FLOW, capacity), sessions, np.zeros(len(WAITS), QUEUE), new_secret(), status)
+
+
+@helper(forceinline=True)
+def open_flow(table: FlowTable, packet: Any, data: np.ndarray, reading: int, from_originator: bool) -> Any:
+    status = table.status[0]
+    slot = take(table.flows)
+    flow = table.flows.rows[slot]
+    name_flow(flow, packet, data, from_originator)
+    flow.first_clock = flow.last_clock = reading
+    status.twins = status.twins + 1 if packet.time // MICROSECOND == status.last_start else 0
+    status.last_start = packet.time // MICROSECOND
+    flow.twin = status.twins
+    start_timer(table, slot, NEW, status.now)
+    return slot
+
+
+@helper(forceinline=True)
+def attach(table: FlowTable, slot: Any, key: Any, set_apart: bool) -> None:
+    """Let later packets find a connection."""
+    flow = table.flows.rows[slot]
+    link(table.flows, slot, key)
+    flow.linked, flow.set_apart = True, set_apart
+    table.status[0].set_apart += set_apart
+
+
+@helper(forceinline=True)
+def detach(table: FlowTable, slot: Any, reason: int) -> None:
+    """End a connection: no packet finds it any more, and its next snapshot is its last."""
+    flow = table.flows.rows[slot]
+    if flow.linked:
+        unlink(table.flows, slot)
+        flow.linked = False
+        table.status[0].set_apart -= flow.set_apart
+    if flow.end_reason == EndReason.OPEN.value:
+        flow.end_reason = reason
+
+
+@helper(forceinline=True)
+def wake(table: FlowTable, slot: Any) -> None:
+    """Schedule a snapshot of a connection that has changed, unless one is coming."""
+    if table.flows.rows[slot].queue > ACTIVE:
+        stop_timer(table, slot)
+        start_timer(table, slot, ACTIVE, table.status[0].now)
+
+
+@helper(forceinline=True)
+def timeout_reason(flow: Any) -> int:
+    closed = idle_queue(flow) == CLOSING and flow.responder.packets > 0
+    return EndReason.FINISHED.value if closed else EndReason.TIMEOUT.value
+
+
+@helper
+def take_snapshot(table: FlowTable, slot: Any, snapshots: np.ndarray) -> None:
+    """Describe a connection, then free it if it has ended, or else leave it to wait for its timeout."""
+    flow, status = table.flows.rows[slot], table.status[0]
+    if flow.recent_packets > flow.peak_packets:
+        flow.peak_packets, flow.peak_replies = flow.recent_packets, flow.recent_replies
+        flow.peak_repeats = flow.recent_repeats
+    flow.recent_packets = flow.recent_replies = flow.recent_repeats = 0
+    snapshot = snapshots[status.snapshots]
+    status.snapshots += 1
+    snapshot.slot, snapshot.end_reason = slot, flow.end_reason
+    snapshot.first, snapshot.final = flow.queue == NEW, flow.end_reason != EndReason.OPEN.value
+    describe(flow, table.sessions[slot], snapshot)
+    # The end of a connection can by itself settle that its login failed.
+    snapshot.changed = flow.queue <= ACTIVE or snapshot.login_failures != flow.login_failures
+    flow.login_failures = snapshot.login_failures
+    snapshot.snapshot_clock = min(flow.due, status.now)
+    snapshot.snapshot_time = flow.start + snapshot.snapshot_clock - flow.first_clock
+    snapshot.start_clock = flow.due - SNAPSHOT_INTERVAL if snapshot.first else flow.first_clock
+    stop_timer(table, slot)
+    if snapshot.final:
+        give_back(table.flows, slot)
+    else:
+        start_timer(table, slot, idle_queue(flow), snapshot.snapshot_clock)

@@ -1,1 +1,0 @@
-"""A seeded mutation fuzzer, and the sample traffic that it shares with the tests. Run `python -m fuzz`."""

@@ -1,0 +1,1 @@
+"""Measures of verdicts against true classes, and costs tuned by them."""

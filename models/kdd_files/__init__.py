@@ -1,6 +1,0 @@
-"""Files of connection records: KDD-99, NSL-KDD and our own records CSV."""
-
-from models.kdd_files.download import fetch_kdd99
-from models.kdd_files.reader import RecordFile, read_records
-
-__all__ = ["RecordFile", "fetch_kdd99", "read_records"]

@@ -1,0 +1,1 @@
+"""Typed cells and tables, as people save them."""

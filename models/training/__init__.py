@@ -1,0 +1,1 @@
+"""Recipes and examples in, models out."""

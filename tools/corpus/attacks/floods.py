@@ -1,0 +1,181 @@
+"""Floods of packets, from one source, a botnet, forged sources or reflectors."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+from tools.corpus.attacks.attack import Attack, Variant, pick_attacker, pick_victim, raw_source_ports
+from tools.corpus.traffic import datagrams, wire
+from tools.corpus.traffic.datagrams import Icmp
+from tools.corpus.traffic.dice import Dice
+from tools.corpus.traffic.scene import Host, Scene
+from tools.corpus.traffic.targets import Port, Target, disown
+from tools.corpus.traffic.tcp import MSS_OPTION, Connection
+from tools.corpus.traffic.wire import ACK, FIN, PSH, RST, SYN, Packet
+
+_FLAGS = {"syn": (SYN,), "ack": (ACK, ACK, ACK | PSH), "rst-fin": (RST, RST | ACK, FIN, FIN | ACK)}
+_SERVICES = (80, 80, 443, 443, 22, 25, 53, 8080, 3389)
+_DNS_PORT = 53
+_AMPLIFIED = {
+    123: b"\xd7\x00\x03\x2a" + bytes(436),
+    1900: b"HTTP/1.1 200 OK\r\nST: upnp:rootdevice\r\n".ljust(320),
+    11211: bytes(1400),
+}
+
+
+def flood_pace(dice: Dice) -> tuple[int, float]:
+    """A number of packets, and how many go in a second. Fast floods are short, to keep files small."""
+    rate = dice.spread(100, 50_000)
+    return min(int(rate * dice.spread(2, 40)), dice.count(1200, 5000)), rate
+
+
+def _sources(scene: Scene, origin: str) -> tuple[Host | None, Iterator[bytes]]:
+    dice = scene.dice
+    if origin == "single":
+        attacker = pick_attacker(scene)
+        return attacker, itertools.repeat(attacker.address)
+    if origin == "forged":
+        return None, (scene.internet_address() for _ in itertools.count())
+    bots = [scene.internet_address() for _ in range(dice.count(8, 500))]
+    return None, (dice.choice(bots) for _ in itertools.count())
+
+
+def _payloads(dice: Dice) -> Iterator[bytes]:
+    if dice.chance(0.25):
+        return (dice.randbytes(dice.randint(1, 1400)) for _ in itertools.count())
+    size = dice.choice((0, dice.count(1, 100), dice.count(16, 1400), 512, 1024, 1400))
+    if dice.chance(0.5):
+        return itertools.repeat(b"X" * size)
+    return (dice.randbytes(size) for _ in itertools.count())
+
+
+class _Flooder:
+    """Makes the packets of one flood."""
+
+    def __init__(self, scene: Scene, kind: str, one_flow: bool, single: bool) -> None:
+        dice = self._dice = scene.dice
+        self._kind = kind
+        self.port = dice.choice(_SERVICES) if dice.chance(0.75) else dice.randrange(1, 65536)
+        # From one source, small datagrams to random ports would be a scan.
+        self.random_ports = kind == "udp" and not one_flow and dice.chance(0.3)
+        self._source_ports = raw_source_ports(scene, not single, (53, 20, 80) * (kind == "syn"))
+        if one_flow:
+            self._source_ports = itertools.repeat(dice.randrange(1024, 65536))
+        self._flags = dice.choice(_FLAGS.get(kind, (0,)))
+        self._options = MSS_OPTION * (kind == "syn" and dice.chance(0.4))
+        carries_data = kind in ("udp", "icmp") or (kind != "rst-fin" and dice.chance(0.25))
+        self._payloads = _payloads(dice) if carries_data else itertools.repeat(b"")
+        if self.random_ports and single:
+            self._payloads = itertools.repeat(dice.blob(300, 1400))
+        elif kind == "icmp":
+            self._payloads = itertools.repeat(bytes(dice.choice((0, 56, 56, dice.count(8, 1400), 1400))))
+        self._sequence = dice.getrandbits(32) if one_flow and dice.chance(0.5) else None
+        self._words = itertools.count(dice.getrandbits(15) << 16, dice.choice((0, 1, 1, 256)))
+
+    def packet(self, time: float, src: bytes, dest: bytes) -> Packet:
+        dice, payload = self._dice, next(self._payloads)
+        if self._kind == "icmp":
+            return wire.icmp(time, src, dest, Icmp.ECHO.at(src), next(self._words), payload)
+        source = src, next(self._source_ports)
+        if self._kind == "udp":
+            return wire.udp(
+                time, source, (dest, dice.randrange(1, 65536) if self.random_ports else self.port), payload
+            )
+        numbers = self._sequence or dice.getrandbits(32), dice.getrandbits(32) if self._flags & ACK else 0
+        return wire.tcp(time, source, (dest, self.port), self._flags, *numbers, payload, self._options)
+
+
+def flood(
+    kind: str, origin: str, scene: Scene, one_flow: bool = False, pace: tuple[int, float] | None = None
+) -> Attack:
+    dice = scene.dice
+    attacker, sources = _sources(scene, origin)
+    target, flooder = Target(scene, pick_victim(scene)), _Flooder(scene, kind, one_flow, origin == "single")
+    count, rate = pace or flood_pace(dice)
+    state = dice.choices((Port.OPEN, Port.CLOSED, Port.FILTERED), (5, 3, 2))[0]
+    if flooder.random_ports and state is Port.OPEN:
+        state = Port.CLOSED
+    backlog, answered_share = dice.count(128, 1024), dice.choice((1, 1, 1, dice.random(), 0))
+    disowns = dice.chance(0.6)
+    for index, time in enumerate(dice.paced(count, rate)):
+        packet = flooder.packet(time, next(sources), target.host.address)
+        scene.add(packet)
+        syn_ack = target.react(packet, state) if index < backlog or dice.chance(answered_share) else None
+        if syn_ack and attacker and disowns:
+            disown(scene, attacker, syn_ack)
+        elif syn_ack and index < backlog and not one_flow:
+            scene.packets += [syn_ack._replace(time=syn_ack.time + wait) for wait in (1, 3, 7)]
+    port = "random ports" if flooder.random_ports else f"port {flooder.port}"
+    words = f"{kind} flood ({origin}) of {count} packets at {rate:.0f}/s, {port}, {state.value}"
+    return Attack(attacker, target.host, words, flooder.port if state is Port.OPEN and kind != "icmp" else 80)
+
+
+def sustained_flood(scene: Scene) -> Attack:
+    dice = scene.dice
+    pace = dice.count(50_000, 80_000), dice.spread(2000, 50_000)
+    return flood(
+        dice.choice(("syn", "syn", "udp", "icmp")), dice.choice(("single", "forged")), scene, pace=pace
+    )
+
+
+def ack_flood_in_connection(scene: Scene) -> Attack:
+    """Bare acknowledgements on one established connection, or on one that never was."""
+    dice = scene.dice
+    if dice.chance(0.5):
+        return flood("ack", "single", scene, one_flow=True)
+    attacker, victim, port = pick_attacker(scene), pick_victim(scene), dice.choice((80, 443, 8080))
+    count, rate = flood_pace(dice)
+    connection = Connection(scene, attacker, victim, port, 0).open()
+    start = connection.time
+    for time in dice.paced(count, rate):
+        connection.time = start + time
+        connection.emit(connection.client, ACK)
+    return Attack(attacker, victim, f"{count} ACKs at {rate:.0f}/s in an established connection", port)
+
+
+def smurf(scene: Scene) -> Attack:
+    dice, victim = scene.dice, pick_victim(scene)
+    reflectors = scene.subnet(dice.count(10, 250))
+    (count, rate), size = flood_pace(dice), dice.choice((56, 512, 1024))
+    for index, time in enumerate(dice.paced(count, rate)):
+        round_number, reflector = divmod(index, len(reflectors))
+        datagrams.ping(
+            scene, time, reflectors[reflector], victim.address, round_number, size, Icmp.ECHO_REPLY
+        )
+    return Attack(None, victim, f"{count} echo replies at {rate:.0f}/s from {len(reflectors)} reflectors")
+
+
+def reflection(services: tuple[int, ...], scene: Scene) -> Attack:
+    """Large answers to requests that the victim never made."""
+    dice, target = scene.dice, Target(scene, pick_victim(scene))
+    reflectors = [scene.internet_address() for _ in range(dice.count(20, 2000))]
+    (count, rate), service = flood_pace(dice), dice.choice(services)
+    if service == _DNS_PORT:
+        answer = datagrams.dns_answer(dice, datagrams.dns_query(dice), dice.count(30, 180))
+        ports = raw_source_ports(scene)
+    else:
+        answer, ports = _AMPLIFIED[service], itertools.repeat(dice.choice((80, 443)))
+    state = dice.choice((Port.CLOSED, Port.FILTERED))
+    for time in dice.paced(count, rate):
+        packet = wire.udp(
+            time, (dice.choice(reflectors), service), (target.host.address, next(ports)), answer
+        )
+        target.react(datagrams.send(scene, packet), state)
+    words = f"{count} answers at {rate:.0f}/s from port {service} of {len(reflectors)} reflectors"
+    return Attack(None, target.host, words, reflected_from=service if service == _DNS_PORT else None)
+
+
+VARIANTS: dict[str, Variant] = {
+    **{
+        f"dos-{kind}{'' if origin == 'single' else '-' + origin}": partial(flood, kind, origin)
+        for kind in (*_FLAGS, "udp", "icmp")
+        for origin in ("single", "botnet", "forged")
+    },
+    "dos-udp-one-flow": partial(flood, "udp", "single", one_flow=True),
+    "dos-syn-one-flow": partial(flood, "syn", "single", one_flow=True),
+    "dos-ack-one-flow": ack_flood_in_connection,
+    "dos-sustained": sustained_flood,
+    "dos-smurf": smurf,
+    "dos-reflection": partial(reflection, tuple(_AMPLIFIED)),
+    "dos-reflection-dns": partial(reflection, (_DNS_PORT,)),
+}

@@ -1,0 +1,1 @@
+"""A seeded mutation fuzzer, and the sample traffic that it shares with the tests."""
