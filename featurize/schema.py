@@ -17,6 +17,10 @@ SERVICES = (
     "urp_i", "uucp", "uucp_path", "vmnet", "whois", "X11", "Z39_50",
 )  # fmt: skip
 OUTCOMES = ("served", "empty", "unanswered", "refused", "abandoned", "stray", "one_way", "reply")
+APP_PROTOCOLS = (
+    "unknown", "http", "tls", "ssh", "ftp", "smtp", "pop3", "imap", "telnet", "dns", "snmp", "sip", "krb5",
+    "rdp", "smb", "ldap", "mysql", "pgsql", "redis", "rfb", "ntp",
+)  # fmt: skip
 END_REASONS = ("open", "finished", "timeout", "reused", "evicted", "end_of_input")
 
 
@@ -166,6 +170,23 @@ PROGRESS_COLUMNS = (
     ),
 )
 
+EXCHANGE_COLUMNS = (
+    _number("ip_protocol", "u1", "", "The IP protocol number.", "IP protocol {}"),
+    _bit("unsolicited", "the responder answered what nobody was seen to ask"),
+    _count("trickles", "times", "times that a little more was sent and drew no reply"),
+)
+
+APPLICATION_COLUMNS = (
+    _category("app_protocol", APP_PROTOCOLS, "The application protocol, as its payload shows it."),
+    _number("requests", "u4", "requests", "Requests inside the connection.", "{} requests"),
+    _number("refusals", "u4", "requests", "Requests for what is absent or forbidden.", "{} requests refused"),
+    _number("new_refusals", "u4", "requests", "Refusals of a name that was new.", "{} new names refused"),
+    _count("alike_replies", "replies", "encrypted replies of one size to slightly different requests"),
+    _count("dns_label_length", "characters", "characters in the first label of the name"),
+    _count("login_guesses", "logins", "new secrets tried without success"),
+    _count("login_new_users", "logins", "new user names tried without success"),
+)
+
 SOURCE_COLUMNS = (
     _bit("new_target", "the source had not tried this host and port in the last hour"),
     _count("target_count_2s", "connections", "connections to one host and port in 2 s"),
@@ -224,7 +245,7 @@ SOURCE_COLUMNS = (
     ),
 )
 
-ADDED_COLUMNS = PROGRESS_COLUMNS + SOURCE_COLUMNS
+ADDED_COLUMNS = PROGRESS_COLUMNS + SOURCE_COLUMNS + EXCHANGE_COLUMNS + APPLICATION_COLUMNS
 WINDOW_COLUMNS = TRAFFIC_COLUMNS + SOURCE_COLUMNS
 KDD_COLUMNS = BASIC_COLUMNS + CONTENT_COLUMNS + TRAFFIC_COLUMNS
 FEATURE_COLUMNS = KDD_COLUMNS + ADDED_COLUMNS
@@ -241,7 +262,6 @@ _SNAPSHOT_FIELDS = (
     ("interface", "u2"),
     ("outer_vlan", "u2"),
     ("inner_vlan", "u2"),
-    ("ip_protocol", "u1"),
     ("first", "?"),
     ("final", "?"),  # this snapshot is the connection's record
     ("changed", "?"),  # if false, every column is as at the previous snapshot, whose score therefore stands

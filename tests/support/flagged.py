@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from agent.alerting.alerter import Alerter
-from agent.outputs.logs import Log
+from agent.outputs.logs import OutputLog
 from agent.policy import Policy
 from featurize.packets import TCP
 from featurize.schema import SECOND, SNAPSHOT
@@ -60,7 +60,7 @@ class Sensor:
     def __init__(self, costs=CUP_COSTS, interfaces=(), **settings):
         self.text = []
         file = SimpleNamespace(write=self.text.append, is_terminal=False)
-        self.alerter = Alerter(Policy(_model(), costs, **settings), Log(file, "alerts"), interfaces)
+        self.alerter = Alerter(Policy(_model(), costs, **settings), OutputLog(file, "alerts"), interfaces)
 
     @property
     def alerts(self):
