@@ -4,8 +4,8 @@ import ipaddress
 import re
 
 from agent.labels.matching import Range
+from models.attack_names import CLASS_OF_NAME
 from models.classes import CLASSES
-from models.kdd.attack_names import CLASS_OF_NAME
 from models.tables.addresses import address_number
 from models.tables.reader import plain_name, quoted, unknown
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from featurize.schema import ADDRESS, SERVICES, Column, Kind
-from models.kdd.attack_names import CLASS_OF_NAME
+from models.attack_names import CLASS_OF_NAME
 from models.tables.addresses import address_halves
 from models.tables.reader import plain_name, quoted, unknown
 from models.tables.times import parse_time

@@ -11,9 +11,9 @@ import polars as pl
 from xopen import xopen
 
 from featurize.schema import COLUMNS, row_dtype
+from models.attack_names import CLASS_OF_NAME
 from models.classes import UNLABELLED
 from models.errors import DataError
-from models.kdd.attack_names import CLASS_OF_NAME
 from models.kdd.cells import BadCell, convert, convert_labels
 from models.kdd.layout import LABEL, Layout, find_layout
 from models.tables.reader import HEADER_SEARCH_LINES, is_comment
