@@ -1,4 +1,4 @@
-"""The model file: a zip of one JSON document and raw float32 arrays. See docs/model-file.md."""
+"""The model file: a zip of one JSON document and raw float32 arrays. See docs/reference.md."""
 
 import io
 import json

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from featurize.schema import RECORD_COLUMNS
 from models.model_file import load_model
 from models.training.default_recipe import RECIPE
 from models.training.examples import load_examples
-from tools.make_columns import page
+from tools.make_columns import PAGE, with_current_tables
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([ROOT / "README.md", ROOT / "pcaps" / "README.md", *(ROOT / "docs").glob("*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), ROOT / "pcaps" / "README.md", *(ROOT / "docs").glob("*.md")])
 
 
 def imported_modules(package):
@@ -31,7 +32,10 @@ def test_the_layers_know_only_what_they_should():
 
 
 def test_the_column_table_is_the_schemas():
-    assert (ROOT / "docs" / "columns.md").read_text() == page() + "\n", "see tools/make_columns.py"
+    page = PAGE.read_text()
+    assert page == with_current_tables(page), "run python -m tools.make_columns"
+    listed = re.findall(r"^\| `(\w+)`", page.partition("\n## Columns\n")[2], re.MULTILINE)
+    assert listed == [column.name for column in RECORD_COLUMNS]
 
 
 def test_the_bundled_model_and_examples_follow_the_recipe():
@@ -51,6 +55,4 @@ def test_links_lead_somewhere(path):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [
-        path.name for path in PAGES if path.parent.name == "docs" and f"docs/{path.name}" not in readme
-    ] == []
+    assert [path.name for path in (ROOT / "docs").glob("*.md") if f"docs/{path.name}" not in readme] == []

@@ -1,32 +1,40 @@
-"""Prints docs/columns.md from the schema: python tools/make_columns.py > docs/columns.md"""
+"""Rewrites the column tables in docs/records.md from the schema: python -m tools.make_columns"""
+
+from itertools import groupby
+from pathlib import Path
 
 from featurize import schema
 
+PAGE = Path(__file__).parents[1] / "docs" / "records.md"
+_START = "<!-- columns: written by `python -m tools.make_columns` from featurize/schema.py -->\n"
+_END = "<!-- end of columns -->\n"
+
 _SECTIONS = {
-    "Identity": (schema.IDENTITY_COLUMNS, "No model reads these."),
-    "KDD: the connection": (schema.BASIC_COLUMNS, "[Records](records.md) gives the states and services."),
-    "KDD: content": (schema.CONTENT_COLUMNS, "[Content](content.md) says how each is derived."),
-    "KDD: traffic": (schema.TRAFFIC_COLUMNS, "[Records](records.md#windows) defines the windows."),
-    "Added: the connection": (schema.PROGRESS_COLUMNS, "[Records](records.md#outcomes) gives the rules."),
-    "Added: windows": (
-        schema.SOURCE_COLUMNS,
-        "`victim_` columns count all sources, and the others only this connection's. `target_` is this host "
-        "and port,\n`pair_` this host, `sweep_` this port, `subnet_` this host's /24 or /64, "
-        "and `source_` anywhere.",
-    ),
+    "Identity": schema.IDENTITY_COLUMNS,
+    "KDD: the connection": schema.BASIC_COLUMNS,
+    "KDD: content": schema.CONTENT_COLUMNS,
+    "KDD: traffic": schema.TRAFFIC_COLUMNS,
+    "Added: the connection": schema.PROGRESS_COLUMNS,
+    "Added: windows": schema.SOURCE_COLUMNS,
+    "Added: the exchange": schema.EXCHANGE_COLUMNS,
+    "Added: the application": schema.APPLICATION_COLUMNS,
 }
+_TITLES = {column.name: title for title, columns in _SECTIONS.items() for column in columns}
 
 
-def page() -> str:
-    lines = ["# Columns", "", "Generated from `featurize/schema.py`, in the order of the records CSV."]
-    for title, (columns, note) in _SECTIONS.items():
-        lines += ["", f"## {title}", "", note, "", "| Column | Unit | Meaning |", "|---|---|---|"]
+def _tables() -> str:
+    lines = []
+    for title, columns in groupby(schema.RECORD_COLUMNS, lambda column: _TITLES.get(column.name, "Added")):
+        lines += ["", f"### {title}", "", "| Column | Unit | Meaning |", "|---|---|---|"]
         for column in columns:
-            lines.append(
-                f"| `{column.name}` | {column.unit} | {column.meaning[0].upper()}{column.meaning[1:]} |"
-            )
-    return "\n".join(lines)
+            meaning = column.meaning[0].upper() + column.meaning[1:]
+            lines.append(f"| `{column.name}` | {column.unit} | {meaning} |")
+    return "\n".join(lines) + "\n\n"
+
+
+def with_current_tables(page: str) -> str:
+    return page[: page.index(_START)] + _START + _tables() + page[page.index(_END) :]
 
 
 if __name__ == "__main__":
-    print(page())
+    PAGE.write_text(with_current_tables(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

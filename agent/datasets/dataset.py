@@ -15,7 +15,7 @@ class Dataset:
     group: str
     """Datasets of one group are held out together."""
     rows: np.ndarray
-    """Every SNAPSHOT at a capture's connections, in order; or the columns that a file of records has."""
+    """Every SNAPSHOT of a capture's connections, in order; or the columns that a file of records has."""
     classes: np.ndarray
     """int8 for each row, and the same for all snapshots of a connection. UNLABELLED where it is not known."""
     origin: str = ""

@@ -39,7 +39,7 @@ def test_an_unreadable_capture_raises(tmp_path):
 
 def test_the_examples_in_the_manual_run(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "api.md").read_text(), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)
     assert examples
     for example in examples:
         exec(example, {})

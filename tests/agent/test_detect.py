@@ -193,4 +193,5 @@ def test_features_are_the_records_without_scores(capfd, detect, tmp_path):
 def test_the_manual_lists_every_metric(detect, tmp_path):
     detect("--pcap", SCAN, "--metrics-file", tmp_path / "m.prom")
     exported = re.findall(r"# TYPE (\w+)", (tmp_path / "m.prom").read_text())
-    assert set(exported) == set(re.findall(r"`(ids_\w+)", (ROOT / "docs" / "metrics.md").read_text()))
+    section = (ROOT / "docs" / "sensor.md").read_text().partition("\n## Metrics\n")[2].partition("\n## ")[0]
+    assert set(exported) == set(re.findall(r"`(ids_\w+)", section))

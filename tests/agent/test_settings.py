@@ -99,5 +99,5 @@ def test_a_filter_needs_an_interface():
 
 
 def test_the_manual_lists_every_flag():
-    manual = (ROOT / "docs" / "usage.md").read_text()
+    manual = (ROOT / "docs" / "reference.md").read_text()
     assert [name for name in OPTIONS if f"`{flag(name)} " not in manual] == []

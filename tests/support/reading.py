@@ -11,7 +11,7 @@ from featurize.flow_meter import FlowMeter
 
 
 def read_snapshots(paths: Sequence[str | Path]) -> Iterator[np.ndarray]:
-    """Batches of snapshots at the connections in one capture. Those marked `final` are its records."""
+    """Batches of snapshots of the connections in one capture. Those marked `final` are its records."""
     reader = CaptureReader(paths)
     yield from FlowMeter().snapshots(reader)
     raise_capture_errors(reader)

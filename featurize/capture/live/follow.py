@@ -19,7 +19,7 @@ PATIENCE_SECONDS = 3.0
 """After this long with no new packet, those already read are judged without waiting for more."""
 
 _IDLE_ADVANCE = SNAPSHOT_INTERVAL + SECOND
-"""Enough for a snapshot at every connection. More could time out one that the next file continues."""
+"""Enough for a snapshot of every connection. More could time out one that the next file continues."""
 
 _CHUNK_BYTES = 1 << 22
 _SCAN_SECONDS = 0.2
