@@ -33,7 +33,7 @@ _FLOW_ID_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 @helper(forceinline=True)
-def describe(flow: Any, session: Any, snapshot: Any) -> None:
+def describe(flow: Any, session: Any, memory: Any, snapshot: Any) -> None:
     """Write a connection's own columns into a blank snapshot."""
     _describe_identity(flow, snapshot)
     originator, responder = flow.originator, flow.responder
@@ -63,25 +63,22 @@ def describe(flow: Any, session: Any, snapshot: Any) -> None:
         snapshot.stalled = snapshot.still_open and (
             snapshot.src_bytes == 0 or snapshot.dst_bytes == 0 or flow.window_closed
         )
+    finished = flow.protocol == TCP and is_finished(originator, responder)
+    snapshot.involves_login = flow.protocol == TCP and IS_LOGIN_PORT[flow.dest_port]
     if flow.inspected:
-        report(session, snapshot)
-        snapshot.authenticated, snapshot.login_attempts = session.authenticated, session.login_attempts
-    if flow.protocol == TCP:
-        _describe_login(flow, snapshot)
+        report(session, memory, snapshot, finished or snapshot.final)
+        if finished and not session.before_login:
+            _describe_login(flow, snapshot)
 
 
 @helper(forceinline=True)
 def _describe_login(flow: Any, snapshot: Any) -> None:
     """Under encryption a refused password shows only as a key exchange, a few bytes more, and a close."""
     tried = snapshot.login_attempts > 0 or snapshot.login_failures > 0
-    snapshot.involves_login = tried or IS_LOGIN_PORT[flow.dest_port]
     exchanged_keys = (
-        IS_LOGIN_PORT[flow.dest_port] and min(snapshot.src_bytes, snapshot.dst_bytes) >= _KEY_EXCHANGE_BYTES
+        snapshot.involves_login and min(snapshot.src_bytes, snapshot.dst_bytes) >= _KEY_EXCHANGE_BYTES
     )
-    ended_early = (
-        is_finished(flow.originator, flow.responder)
-        and snapshot.src_bytes + snapshot.dst_bytes < _SESSION_BYTES
-    )
+    ended_early = snapshot.src_bytes + snapshot.dst_bytes < _SESSION_BYTES
     snapshot.brief_login = (
         (tried or exchanged_keys) and ended_early and not snapshot.authenticated and snapshot.dst_packets > 0
     )

@@ -49,6 +49,7 @@ FLOW = np.dtype(
         ("last_head", "u8"),  # the start of the originator's latest datagram
         ("last_digest", "u4"),  # stands for the originator's latest datagram or acknowledgement
         ("twin", "u4"),  # how many connections before it started in the same microsecond
+        ("skipped_turn", "u4"),  # stands for the turn whose further payload need not be read
         ("recent_packets", "u2"),  # these three count since the last snapshot
         ("recent_replies", "u2"),
         ("recent_repeats", "u2"),
@@ -57,7 +58,6 @@ FLOW = np.dtype(
         ("peak_repeats", "u2"),
         ("wrong_fragments", "u2"),
         ("urgent", "u2"),
-        ("login_failures", "u2"),  # as of the last snapshot
         ("interface", "u2"),
         ("outer_vlan", "u2"),
         ("inner_vlan", "u2"),

@@ -16,7 +16,7 @@ from featurize.flows.services import service_of
 from featurize.flows.tcp import URG, update_state
 from featurize.jit import helper
 from featurize.jit.pool import NONE
-from featurize.packets import TCP
+from featurize.packets import TCP, UDP
 from featurize.protocols import inspect
 
 _HEAD_BYTES, _DIGEST_BYTES, _DIGEST_FACTOR = 8, 16, 31
@@ -61,11 +61,17 @@ def add_packet(table: Any, slot: Any, packet: Any, data: np.ndarray, from_origin
         if packet.tcp_flags & URG:
             flow.urgent = min(flow.urgent + 1, COUNT_LIMIT)
         unseen = 0 if flow.inspection_over else unseen_payload(sender, packet)
-        if unseen > 0:
-            _inspect_payload(table.sessions, slot, flow, packet, data, unseen, from_originator)
     else:
         sender.sent += packet.payload_bytes
+        unseen = 0 if flow.inspection_over or packet.protocol != UDP else packet.payload_bytes
         is_new = not from_originator or _carries_news(flow, packet, data)
+    # A turn lasts until the other end sends more.
+    turn = np.uint32(np.int64(peer.sent) * 4 + 2 + from_originator)
+    if unseen > 0 and turn != flow.skipped_turn:
+        skips = _inspect_payload(
+            table.sessions, table.memory[0], slot, flow, packet, data, unseen, from_originator
+        )
+        flow.skipped_turn = turn if skips else 0
     if from_originator:
         flow.recent_packets = min(flow.recent_packets + 1, COUNT_LIMIT)
         # The first repeat is let off, since a mirror port may show every packet twice.
@@ -83,21 +89,25 @@ def add_packet(table: Any, slot: Any, packet: Any, data: np.ndarray, from_origin
 @helper
 def _inspect_payload(
     sessions: np.ndarray,
+    memory: Any,
     slot: Any,
     flow: Any,
     packet: Any,
     data: np.ndarray,
     fresh: int,
     from_originator: bool,
-) -> None:
+) -> bool:
+    """Returns whether the rest of the sender's turn may go unread."""
     if not flow.inspected:
         sessions[slot] = sessions[NONE]
         flow.inspected = True
     repeated = packet.payload_bytes - fresh
     captured = max(packet.payload_captured - repeated, 0)
     offset = packet.payload_offset + min(repeated, np.int64(packet.payload_captured))
-    inspect(sessions[slot], flow.dest_port, from_originator, data, offset, captured, fresh)
-    flow.inspection_over = sessions[slot].ignored
+    session = sessions[slot]
+    inspect(session, memory, flow, from_originator, data[offset : offset + captured], np.int64(fresh))
+    flow.inspection_over = session.ignored
+    return session.skips_turn
 
 
 @helper(forceinline=True)

@@ -20,7 +20,7 @@ from featurize.flows.timers import (
 )
 from featurize.jit import helper
 from featurize.jit.pool import QUEUE, Pool, give_back, link, new_pool, new_secret, take, unlink
-from featurize.protocols import SESSION
+from featurize.protocols import SESSION, new_memory
 from featurize.schema import SNAPSHOT_INTERVAL
 
 _STATUS = np.dtype(
@@ -42,6 +42,7 @@ _STATUS = np.dtype(
 class FlowTable(NamedTuple):
     flows: Pool
     sessions: np.ndarray
+    memory: np.ndarray
     queues: np.ndarray
     secret: np.ndarray
     status: np.ndarray
@@ -52,7 +53,9 @@ def new_table(capacity: int) -> FlowTable:
     status["next_due"] = NEVER
     status["clock"]["newest"] = -UNTIMED_GAP  # so that a capture whose times count from 0 reads true
     sessions = np.zeros(capacity + 1, SESSION)
-    return FlowTable(new_pool(FLOW, capacity), sessions, np.zeros(len(WAITS), QUEUE), new_secret(), status)
+    return FlowTable(
+        new_pool(FLOW, capacity), sessions, new_memory(), np.zeros(len(WAITS), QUEUE), new_secret(), status
+    )
 
 
 @helper(forceinline=True)
@@ -116,10 +119,8 @@ def take_snapshot(table: FlowTable, slot: Any, snapshots: np.ndarray) -> None:
     status.snapshots += 1
     snapshot.slot, snapshot.end_reason = slot, flow.end_reason
     snapshot.first, snapshot.final = flow.queue == NEW, flow.end_reason != EndReason.OPEN.value
-    describe(flow, table.sessions[slot], snapshot)
-    # The end of a connection can by itself settle that its login failed.
-    snapshot.changed = flow.queue <= ACTIVE or snapshot.login_failures != flow.login_failures
-    flow.login_failures = snapshot.login_failures
+    snapshot.changed = flow.queue <= ACTIVE
+    describe(flow, table.sessions[slot], table.memory[0], snapshot)
     snapshot.snapshot_clock = min(flow.due, status.now)
     snapshot.snapshot_time = flow.start + snapshot.snapshot_clock - flow.first_clock
     snapshot.start_clock = flow.due - SNAPSHOT_INTERVAL if snapshot.first else flow.first_clock

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from featurize.jit import helper
+from featurize.packets import TCP
 from featurize.protocols.binary_logins import read_binary_login
 from featurize.protocols.dialogues import outbound_commands, read_dialogue
 from featurize.protocols.fields import as_integer, number_at
 from featurize.protocols.identify import identify
+from featurize.protocols.memory import Memory
 from featurize.protocols.session import (
     FTP_OR_SMTP,
     HTTP,
@@ -33,19 +35,19 @@ _TLS_RECORDS = (0x1603, 0x1703)  # handshake and application data, each with the
 @helper
 def inspect(
     session: Session,
-    server_port: int,
+    memory: Memory,
+    flow: Any,
     from_client: bool,
-    data: np.ndarray,
-    offset: int,
-    captured: int,
+    captured: np.ndarray,
     length: int,
 ) -> None:
-    """Read the next TCP payload: `length` bytes as sent, of which `captured` are in `data` at `offset`."""
+    """Read the next payload: `length` bytes as sent, of which we have those `captured`."""
+    session.ignored |= flow.protocol != TCP
     if session.ignored:
         return
-    start, size = as_integer(offset), as_integer(length)
+    size, server_port = length, flow.dest_port
     limit = _MOST_BYTES_READ if session.overdraft < _LARGEST_OVERDRAFT else _ALLOWANCE
-    payload = data[start : start + min(as_integer(captured), size, limit)]
+    payload = captured[:limit]
     if len(payload) == 0:
         return
     # Web requests are long, but mostly skipped, so a response clears the account.
@@ -76,13 +78,18 @@ def inspect(
 
 
 @helper
-def report(session: Session, snapshot: Any) -> None:
+def report(session: Session, memory: Memory, snapshot: Any, ended: bool) -> None:
     """Write the content columns and `login_failures` into a snapshot whose `src_ip` and `final` are set."""
     failures = as_integer(session.login_failures)
-    if session.protocol == SSH and snapshot.final and not session.authenticated:
+    if session.protocol == SSH and ended and not session.authenticated:
         failures = failures_in_hindsight(session)
     cleartext = session.protocol <= TERMINAL
     snapshot.login_failures = min(failures, LARGEST_COUNT)
+    snapshot.authenticated, snapshot.login_attempts = session.authenticated, session.login_attempts
+    snapshot.involves_login |= session.login_attempts > 0 or failures > 0
+    # The end of a connection can by itself settle that its login failed.
+    snapshot.changed |= failures != session.reported
+    session.reported = failures
     snapshot.num_failed_logins = snapshot.login_failures if cleartext else 0
     accepted = session.authenticated or (session.protocol == TERMINAL and is_greeted(session))
     snapshot.logged_in = cleartext and (accepted or (session.needs_no_login and failures == 0))

@@ -31,6 +31,9 @@ CURSOR = np.dtype(
 SESSION = np.dtype(
     [
         ("ignored", "?"),  # no later payload matters
+        ("skips_turn", "?"),  # nothing more matters until the other end has spoken
+        ("before_login", "?"),  # it is plain that no login has been tried
+        ("reported", "u4"),  # stands for the counts in the latest snapshot
         ("authenticated", "?"),  # a login was seen or inferred to succeed
         ("protocol", "u1"),
         ("phase", "u1"),  # each protocol has its own, starting at 0

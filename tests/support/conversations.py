@@ -1,11 +1,13 @@
-"""Feeds TCP payloads to content inspection, as the connection table does."""
+"""Feeds payloads to content inspection, as the connection table does."""
 
 import ipaddress
 
 import numpy as np
 
+from featurize.flows.flow import FLOW
 from featurize.jit import compiled
-from featurize.protocols import SESSION, inspect, report
+from featurize.packets import TCP
+from featurize.protocols import SESSION, inspect, new_memory, report
 from featurize.schema import CONTENT_COLUMNS, SNAPSHOT
 
 CLIENT_ADDRESS = "198.18.0.1"
@@ -13,9 +15,13 @@ REPORTED = [column.name for column in CONTENT_COLUMNS] + ["login_failures"]
 
 
 @compiled
-def _inspect(sessions, snapshots, port, from_client, data, captured, length):
-    inspect(sessions[0], port, from_client, data, 0, captured, length)
-    report(sessions[0], snapshots[0])
+def _inspect(sessions, memory, flows, from_client, data, length):
+    inspect(sessions[0], memory[0], flows[0], from_client, data, length)
+
+
+@compiled
+def _report(sessions, memory, snapshots, ended):
+    report(sessions[0], memory[0], snapshots[0], ended)
 
 
 def client(payload):
@@ -37,16 +43,24 @@ def one_way(segments, from_client):
 class Conversation:
     """`segments` are (from_client, payload), with the length as sent after them if the payload is cut."""
 
-    def __init__(self, port, segments, snap=None, final=True):
-        sessions, snapshots = np.zeros(1, SESSION), np.zeros(1, SNAPSHOT)
-        snapshots["src_ip"]["low"] = int(ipaddress.ip_address(f"::ffff:{CLIENT_ADDRESS}"))
-        snapshots["final"] = final
+    def __init__(self, port, segments, snap=None, final=True, memory=None, transport=TCP):
+        memory = new_memory() if memory is None else memory
+        sessions, flows, snapshots = np.zeros(1, SESSION), np.zeros(1, FLOW), np.zeros(1, SNAPSHOT)
+        address = int(ipaddress.ip_address(f"::ffff:{CLIENT_ADDRESS}"))
+        snapshots["src_ip"]["low"] = flows["src_ip"]["low"] = address
+        flows["dest_port"], flows["protocol"] = port, transport
         for from_client, payload, *sent in segments:
-            data = np.frombuffer(payload[:snap], np.uint8)
-            _inspect(
-                sessions, snapshots, port, from_client, data, len(data), sent[0] if sent else len(payload)
-            )
-        self.session = sessions[0]
-        self.columns = {name: int(snapshots[0][name]) for name in REPORTED if snapshots[0][name]}
+            length = sent[0] if sent else len(payload)
+            sender = flows["originator" if from_client else "responder"]
+            sender["sent"] += length
+            sender["packets"] += 1
+            _inspect(sessions, memory, flows, from_client, np.frombuffer(payload[:snap], np.uint8), length)
+        snapshots["src_bytes"], snapshots["dst_bytes"] = (
+            flows["originator"]["sent"],
+            flows["responder"]["sent"],
+        )
+        _report(sessions, memory, snapshots, final)
+        self.session, self.record = sessions[0], snapshots[0]
+        self.columns = {name: int(self.record[name]) for name in REPORTED if self.record[name]}
         """Those that are not zero."""
-        self.failures = int(snapshots[0]["login_failures"])
+        self.failures = int(self.record["login_failures"])

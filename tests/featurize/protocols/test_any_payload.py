@@ -36,8 +36,8 @@ def test_any_payload_is_read_within_bounds_and_failures_never_fall():
     assert protocols >= set(range(HTTP, OPAQUE + 1))
 
 
-def test_a_session_fits_two_cache_lines():
-    assert SESSION.itemsize <= 128
+def test_a_session_fits_three_cache_lines():
+    assert SESSION.itemsize <= 192
 
 
 @pytest.mark.parametrize("payload", [b"\x16\x03\x01\x02\x00\x01", b"\x13BitTorrent\0\0\xf0", b"text " * 280])
