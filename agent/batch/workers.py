@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from joblib import Parallel, cpu_count, delayed
 
 from agent.batch.job import Job, Outcome, run_job
-from agent.cli.messages import on_terminal
+from agent.cli.messages import with_progress
 from agent.cli.warm_up import warm_up
 from agent.errors import InputError, SettingsError
 from agent.policy import Policy
@@ -36,15 +36,4 @@ def _run(jobs: Sequence[Job], **options: object) -> Iterator[Outcome]:
     # Captures differ too much in size for joblib's grouping of quick jobs to pay.
     parallel = Parallel(return_as="generator_unordered", batch_size=1, **options)
     outcomes = parallel(delayed(run_job)(job) for job in jobs)
-    if not on_terminal():
-        return iter(outcomes)
-    return _with_progress_bar(outcomes, len(jobs))
-
-
-def _with_progress_bar(outcomes: Iterator[Outcome], total: int) -> Iterator[Outcome]:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        yield from progress.track(outcomes, total, description="captures")
+    return with_progress(outcomes, len(jobs), "captures")

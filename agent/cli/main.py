@@ -29,12 +29,16 @@ _LEAVE_NOTHING_BEHIND = ("detect", "features")
 """These close all that they open, and skip Python's slow teardown. A thread may still be reading a pipe."""
 
 
-def main() -> NoReturn:
+def tune_process() -> None:
     # The stages have threads of their own, which a pool of spinning BLAS threads would only compete with.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The tables are touched thinly, and a virtual machine can be slow to hand over a fresh huge page.
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+
+
+def main() -> NoReturn:
+    tune_process()
     arguments = sys.argv[1:]
     status = run(arguments)
     if _command_name(arguments) in _LEAVE_NOTHING_BEHIND:

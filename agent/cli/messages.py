@@ -1,9 +1,13 @@
 """Lines for people, on standard error."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 PROGRAM = "ids-agent"
+
+Item = TypeVar("Item")
 
 
 def printable(text: str) -> str:
@@ -20,6 +24,19 @@ def say(message: str) -> None:
 
 def on_terminal() -> bool:
     return bool(sys.stderr and sys.stderr.isatty())
+
+
+def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """The same items, counted by a bar if standard error is a terminal."""
+    if not on_terminal():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        yield from progress.track(items, total)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,7 +1,8 @@
-"""Compiling, or loading, every loop of the pipeline ahead of need."""
+"""Running the compiled loops on made-up input, which compiles or loads them ahead of need."""
 
 import os
 import struct
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,17 @@ import numpy as np
 from agent.alerting.incidents.tracker import Tracker
 from agent.cli.settings import Settings
 from agent.outputs import open_outputs
+from agent.outputs.records import RecordFormat
 from agent.pipeline import Pipeline
 from agent.policy import Policy
 from featurize.capture.stream import CaptureStream
-from featurize.schema import SNAPSHOT
+from featurize.decode import Decoder
+from featurize.flows.extractor import Extractor
+from featurize.packets import PACKET, UDP, FrameBatch, PacketBatch
+from featurize.schema import SECOND, SNAPSHOT
+from featurize.windows import Windows
 from models.classes import CLASSES, PROBE
-from models.verdicts import SnapshotScores
+from models.verdicts import SnapshotScores, Verdicts
 
 _CONNECTIONS = 2048  # enough for every table to grow
 _RAW_IP, _SNAP_LENGTH = 101, 65_535
@@ -28,14 +34,72 @@ def warm_up(policy: Policy) -> None:
     nowhere = Path(os.devnull)
     with open_outputs(Settings(alerts=nowhere, records=nowhere)) as outputs:
         pipeline = Pipeline(policy, outputs, max_connections=_CONNECTIONS)
-        for capture in (_pcap(), _pcapng()):
-            for frames in CaptureStream("warm-up").feed(capture):
-                pipeline.feed(frames)
+        for frames in _frames():
+            pipeline.feed(frames)
         pipeline.finish()
+    _alert(policy)
+
+
+def _track(_: Policy) -> None:
+    packets = np.zeros(_CONNECTIONS, PACKET)
+    packets["time"], packets["protocol"], packets["frames"] = SECOND, UDP, 1
+    packets["src_port"] = packets["dest_port"] = np.arange(_CONNECTIONS)
+    extractor = Extractor(_CONNECTIONS)
+    list(extractor.feed(PacketBatch(packets, np.frombuffer(b"", np.uint8))))
+    list(extractor.finish())
+
+
+def _fill_windows(_: Policy) -> None:
+    Windows(_CONNECTIONS).fill(np.zeros(1, SNAPSHOT))
+
+
+def _decode(_: Policy) -> None:
+    decoder = Decoder()
+    for frames in _frames():
+        decoder.decode(frames)
+    decoder.finish()
+
+
+def _score(policy: Policy) -> None:
+    snapshots = np.zeros(1, SNAPSHOT)
+    snapshots["first"] = True
+    Verdicts(policy.model, policy.costs).score(snapshots)
+
+
+def _write_records(_: Policy) -> None:
+    snapshots = np.zeros(1, SNAPSHOT)
+    snapshots["final"] = True
+    list(RecordFormat().lines(snapshots))
+
+
+def _walk_ring(_: Policy) -> None:
+    from featurize.capture.live.blocks import compile_walk
+
+    compile_walk()
+
+
+def _alert(policy: Policy) -> None:
     flagged = SnapshotScores(
         np.ones((1, len(CLASSES)), np.float32), np.full(1, PROBE, np.uint8), np.ones(1, bool)
     )
     list(Tracker().observe(np.zeros(1, SNAPSHOT), flagged, policy))
+
+
+STAGES: dict[str, Callable[[Policy], None]] = {
+    "flows": _track,
+    "windows": _fill_windows,
+    "decoding": _decode,
+    "alerts": _alert,
+    "scores": _score,
+    "records": _write_records,
+    "ring": _walk_ring,
+}
+"""Parts of the pipeline that can run, and so compile, without each other. The slowest come first."""
+
+
+def _frames() -> Iterator[FrameBatch]:
+    for capture in (_pcap(), _pcapng()):
+        yield from CaptureStream("warm-up").feed(capture)
 
 
 def _timed_datagram(port: int) -> bytes:

@@ -11,13 +11,13 @@ from functools import partial
 from prometheus_client import ProcessCollector
 
 from agent.cli.settings import Settings
+from agent.cli.warm_up import warm_up
 from agent.labels.feedback.confusion import FeedbackCounter
 from agent.metrics import build_registry, write_metrics_file
 from agent.outputs import open_outputs
 from agent.outputs.summary import summary_lines
 from agent.pipeline import Pipeline
 from agent.policy import load_policy
-from agent.service.compiling import load_compiled_code
 from agent.service.endpoint import DEFAULT_ENDPOINT, MetricsServer
 from agent.service.journal import Journal
 from agent.service.metrics import ServiceCollector
@@ -26,6 +26,7 @@ from agent.service.sensor import Sensor
 from agent.service.sources import prepare_source
 from agent.service.state_files import StateFiles
 from agent.service.systemd import Notifier
+from featurize.capture.live.blocks import compile_walk
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
         source = prepare_source(settings, state_files)
         server = stack.enter_context(MetricsServer(settings.metrics or DEFAULT_ENDPOINT))
         outputs = stack.enter_context(open_outputs(settings))
-        load_compiled_code(policy)
+        warm_up(policy)
+        compile_walk()
         confusion_counter = FeedbackCounter(settings.history, policy.labels)
         pipeline = Pipeline(
             policy,

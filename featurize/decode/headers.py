@@ -12,8 +12,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from featurize.jit.internals import cgutils
 
 
 def layout(**widths: int) -> Any:

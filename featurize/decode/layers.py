@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from featurize.decode import ethernet, ip, links, transport, tunnels, wifi
@@ -32,6 +31,7 @@ from featurize.decode.cursor import (
     WIFI,
 )
 from featurize.jit import helper
+from featurize.jit.internals import cgutils
 from featurize.packets import ICMP, ICMPV6, TCP, UDP
 
 

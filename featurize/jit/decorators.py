@@ -8,10 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numba
 from numba.extending import register_jitable
 
-from featurize.jit.cache import cache_folder
+from featurize.jit.internals import Loop
 
 _SETTINGS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -20,16 +19,7 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
     """Compile a loop that Python calls, and keep the machine code on disk."""
     if function is None:
         return partial(compiled, **options)
-    folder = cache_folder(function.__module__)
-    if folder is None:
-        return numba.njit(**_SETTINGS | options)(function)
-    # Numba reads this setting once, as it wraps the function.
-    config: Any = numba.config
-    users_folder, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-    try:
-        return numba.njit(cache=True, **_SETTINGS | options)(function)
-    finally:
-        config.CACHE_DIR = users_folder
+    return Loop(function, _SETTINGS | options)
 
 
 def helper(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:

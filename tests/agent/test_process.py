@@ -11,12 +11,10 @@ import sys
 from contextlib import suppress
 from urllib.request import ProxyHandler, build_opener
 
-import numba
 import pytest
 from scapy.layers.inet import IP, TCP
 from scapy.utils import wrpcap
 
-from agent.cli.startup import announce_compiling
 from tests.support.command import ROOT, SCAN, read_csv, read_metrics, start_command
 
 PATIENCE = 180  # seconds; enough to compile on a busy machine
@@ -122,15 +120,6 @@ def test_start_up_imports_no_more_than_it_needs(arguments, unwanted):
     assert not imported & unwanted
 
 
-def test_compiling_is_announced_once(capfd):
-    first, second = numba.njit(lambda: 1), numba.njit(lambda: 2)
-    with announce_compiling():
-        first(), second()
-    with announce_compiling():
-        first()
-    assert capfd.readouterr().err.count("compiling") == 1
-
-
 def test_the_warm_up_reaches_every_loop_that_a_run_needs():
     script = """if True:
         import gc, sys
@@ -140,7 +129,7 @@ def test_the_warm_up_reaches_every_loop_that_a_run_needs():
         from agent import policy
 
         def loops():
-            found = [item for item in gc.get_objects() if type(item).__name__ == "CPUDispatcher"]
+            found = [item for item in gc.get_objects() if type(item).__name__ == "Loop"]
             return {(loop.__qualname__, types) for loop in found for types in loop.signatures}
 
         warm_up.warm_up(policy.load_policy(settings.Settings(model="kdd99")))

@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     from agent.cli.startup import announce_compiling
 
     captures, out = [_absolute(Path(path)) for path in args.paths], _absolute(Path(args.out))
-    with announce_compiling():
+    with announce_compiling(alerts=True, records=True):
         return run_batch(
             captures, out, settings, records=args.with_records, jobs=jobs, scheduler=args.scheduler
         )

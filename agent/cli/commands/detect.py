@@ -24,20 +24,14 @@ def run(args: argparse.Namespace) -> int:
         raise SettingsError("nothing to read: give --pcap, --interface or --follow (see ids-agent --help)")
     from agent.cli.startup import announce_compiling
 
-    with announce_compiling() as compiler:
+    with announce_compiling(alerts=True, records=bool(settings.records), service=settings.is_service):
         from agent.policy import load_policy
 
         if settings.is_service:
             from agent import service
 
             return service.run(settings, partial(load_settings, args))
-        policy = load_policy(settings)
-        status = _read_captures(settings, policy)
-        if compiler.is_filling_cache and status == 0:
-            from agent.cli.warm_up import warm_up
-
-            warm_up(policy)  # the loops that this capture did not need, so that no later run waits
-        return status
+        return _read_captures(settings, load_policy(settings))
 
 
 def _read_captures(settings: Settings, policy: "Policy") -> int:

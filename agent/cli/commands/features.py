@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     from agent.outputs.summary import meter_totals, packet_lines
     from featurize.flow_meter import FlowMeter
 
-    with announce_compiling():
+    with announce_compiling(scores=False, records=True):
         reading, meter = Reading(settings.pcap), FlowMeter(settings.max_connections)
         record_format = RecordFormat(kdd=args.format == "kdd")
         log = OutputLog(LineFile(STANDARD_STREAM), "standard output")
