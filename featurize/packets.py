@@ -10,7 +10,8 @@ NO_TIME = 0
 IPV4_MAPPED = np.uint64(0xFFFF << 32)
 """An address is two 64-bit halves. IPv4 is held as ::ffff:a.b.c.d."""
 
-ICMP, TCP, UDP, ICMPV6 = 1, 6, 17, 58
+ICMP, TCP, UDP, ESP, ICMPV6, SCTP = 1, 6, 17, 50, 58, 132
+FIN, SYN, RST, ACK, URG = 0x01, 0x02, 0x04, 0x10, 0x20
 
 FRAME = np.dtype(
     [
@@ -32,7 +33,7 @@ PACKET = np.dtype(
         ("src_low", "u8"),
         ("dest_high", "u8"),
         ("dest_low", "u8"),
-        ("payload_offset", "i8"),  # in the batch's data; past the TCP, UDP or 8-byte ICMP header
+        ("payload_offset", "i8"),  # in the batch's data; past the last header that was understood
         ("payload_captured", "u4"),  # bytes readable there, at most payload_bytes
         ("payload_bytes", "u4"),  # as sent, whatever the snap length, padding or FCS
         ("wire_bytes", "u4"),  # all its frames, whole
@@ -45,8 +46,10 @@ PACKET = np.dtype(
         ("interface", "u2"),
         ("outer_vlan", "u2"),
         ("inner_vlan", "u2"),
-        ("protocol", "u1"),  # TCP, UDP, ICMP or ICMPV6
-        ("tcp_flags", "u1"),
+        ("protocol", "u1"),  # the IP protocol number; both ports are 0 for one that has none
+        ("tcp_flags", "u1"),  # for SCTP, those that its first chunk amounts to
+        ("link_broadcast", "?"),
+        ("overdue", "?"),  # it is what came of a fragmented datagram, handed on after a wait
         ("window_closed", "?"),  # TCP only: the sender will take no more data
         ("wrong_fragments", "u1"),  # fragments that overlap, have an illegal size or end past 65,535
     ],

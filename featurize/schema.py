@@ -5,7 +5,8 @@ from enum import Enum
 
 import numpy as np
 
-PROTOCOLS = ("tcp", "udp", "icmp")
+KDD_PROTOCOLS = ("tcp", "udp", "icmp")
+PROTOCOLS = (*KDD_PROTOCOLS, "other")
 FLAGS = ("OTH", "REJ", "RSTO", "RSTOS0", "RSTR", "S0", "S1", "S2", "S3", "SF", "SH")
 SERVICES = (
     "other", "private", "aol", "auth", "bgp", "courier", "csnet_ns", "ctf", "daytime", "discard", "domain",
@@ -94,9 +95,9 @@ IDENTITY_COLUMNS = (
 
 BASIC_COLUMNS = (
     Column("duration", Kind.SECONDS, np.dtype("f8"), "seconds", "First packet to last.", "lasted {} s"),
-    _category("protocol_type", PROTOCOLS, "The transport. ICMPv6 is `icmp`."),
+    _category("protocol_type", PROTOCOLS, "The transport. ICMPv6 is `icmp`, and SCTP `other`."),
     _category("service", SERVICES, "KDD's name for the responder's port, or for the ICMP type and code."),
-    _category("flag", FLAGS, "Zeek's TCP state. UDP and ICMP are always `SF`."),
+    _category("flag", FLAGS, "Zeek's TCP state. Other protocols are always `SF`."),
     _number("src_bytes", "u8", "bytes", "Payload from the originator, counted once.", "{} bytes sent"),
     _number("dst_bytes", "u8", "bytes", "Payload from the responder, counted once.", "{} bytes in reply"),
     _bit("land", "source and destination have the same address and port"),

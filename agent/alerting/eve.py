@@ -67,7 +67,7 @@ def _endpoints(snapshot: np.void) -> dict[str, Any]:
         int(snapshot["dest_port"]),
     )
     fields = {"src_ip": source, "src_port": src_port, "dest_ip": dest, "dest_port": dest_port}
-    fields["proto"] = _PROTOCOLS[protocol]
+    fields["proto"] = _PROTOCOLS.get(protocol, f"{protocol:03}")
     if protocol in (ICMP, ICMPV6):
         fields |= {"src_port": 0, "dest_port": 0, "icmp_type": src_port, "icmp_code": dest_port}
     flow = communityid.FlowTuple(protocol, source, dest, src_port, dest_port)

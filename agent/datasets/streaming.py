@@ -24,7 +24,7 @@ from featurize.schema import PROTOCOLS, SNAPSHOT
 from models.classes import NORMAL
 
 BATCH_SNAPSHOTS = 1 << 16
-_IP_PROTOCOLS = np.array([{"tcp": TCP, "udp": UDP, "icmp": ICMP}[name] for name in PROTOCOLS])
+_IP_PROTOCOLS = np.array([{"tcp": TCP, "udp": UDP, "icmp": ICMP}.get(name, 0) for name in PROTOCOLS])
 
 
 class LabelledSnapshots(NamedTuple):
@@ -95,5 +95,6 @@ def _as_snapshots(dataset: Dataset, chosen: np.ndarray, rows_before: int) -> np.
     snapshots["start_clock"] = rows_before + np.arange(
         len(snapshots)
     )  # orders even records that have no times
-    snapshots["ip_protocol"] = _IP_PROTOCOLS[snapshots["protocol_type"]]
+    if "ip_protocol" not in dataset.columns:
+        snapshots["ip_protocol"] = _IP_PROTOCOLS[snapshots["protocol_type"]]
     return snapshots

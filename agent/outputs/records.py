@@ -17,7 +17,7 @@ from agent.outputs.csv_text import (
     put_seconds,
 )
 from featurize.jit import compiled, helper
-from featurize.schema import KDD_COLUMNS, RECORD_COLUMNS, SECOND, SNAPSHOT, Column, Kind
+from featurize.schema import KDD_COLUMNS, KDD_PROTOCOLS, RECORD_COLUMNS, SECOND, SNAPSHOT, Column, Kind
 from models.classes import CLASSES
 
 SCORE_COLUMNS = ("verdict", *(f"p_{name}" for name in CLASSES))
@@ -55,12 +55,13 @@ class _Views(NamedTuple):
 
 
 class RecordFormat:
-    """The records CSV or, with `kdd`, the 41 columns with whole seconds as KDD-99 has them."""
+    """The records CSV or, with `kdd`, KDD-99's 41 columns, its whole seconds and only its protocols."""
 
     def __init__(self, *, scored: bool = False, kdd: bool = False) -> None:
         columns = KDD_COLUMNS if kdd else RECORD_COLUMNS
         headings = [column.name for column in columns] + list(SCORE_COLUMNS if scored else ())
         self.header = b"" if kdd else f"{','.join(headings)}\n".encode()
+        self._kdd = kdd
         names = list(CLASSES)
         self._cells = np.zeros(len(columns), _CELL)
         for position, column in enumerate(columns):
@@ -78,6 +79,8 @@ class RecordFormat:
     ) -> Iterator[tuple[memoryview, int]]:
         """The final ones among `snapshots`, as text and its number of lines. Each lasts until the next."""
         finals = np.flatnonzero(snapshots["final"])
+        if self._kdd:
+            finals = finals[snapshots["protocol_type"][finals] < len(KDD_PROTOCOLS)]
         raw = np.ascontiguousarray(snapshots).view(np.uint8).reshape(len(snapshots), SNAPSHOT.itemsize)
         views = _Views(*(raw.view(kind) for kind in _Views._fields))
         for start in range(0, len(finals), _ROWS_AT_ONCE):

@@ -75,9 +75,10 @@ CURSOR = np.dtype(
         ("inner_vlan", "u2"),
         ("end_unknown", "?"),  # it was cut before the capture, so inner lengths may pass `end`
         ("maybe_udp", "?"),  # the packet holds a UDP datagram, which stands unless it proves to be a tunnel
+        ("bridged", "?"),  # a tunnel holds whole frames, which need not be IP
         # With the outcome FRAGMENT:
         ("more_fragments", "?"),
-        ("fragment_id", "i8"),
+        ("fragment_id", "i8"),  # negative if the header's checksum is wrong
         ("fragment_offset", "i8"),
         ("fragment_room", "i8"),  # the longest payload that its datagram may have
     ],

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from featurize.addresses import is_to_group
 from featurize.decode.cursor import (
+    BAD_IP_HEADER,
     CURSOR,
     DECODED,
     DUPLICATE,
@@ -22,20 +24,19 @@ from featurize.decode.fragments import (
     Fragments,
     add_fragment,
     assemble,
+    lost_its_start,
     new_fragments,
     next_overdue,
 )
 from featurize.decode.layers import walk
+from featurize.decode.transport import without_ports
 from featurize.jit import compiled, helper
 from featurize.jit.intrinsics import prefetch
 from featurize.packets import (
     FRAME,
-    ICMP,
-    ICMPV6,
     NO_TIME,
     PACKET,
     TCP,
-    UDP,
     FrameBatch,
     PacketBatch,
     read_only,
@@ -45,7 +46,6 @@ _NO_FRAMES = FrameBatch(np.empty(0, FRAME), read_only(np.empty(0, np.uint8)))
 _END_OF_TIME = np.iinfo(np.int64).max
 _ASSEMBLY_BYTES = 8 * LONGEST_ASSEMBLY
 _FRAMES_AHEAD = 8
-_RESERVED_ICMP_TYPE = 255
 _DATAGRAM_HEAD_BYTES = 128
 
 _PROGRESS = np.dtype(
@@ -139,8 +139,8 @@ def _decode_frames(
             progress.now = frames[progress.frames].time
         slot = next_overdue(store, progress.now) if rings.oldest < rings.datagrams else NONE
         cursor.layers = 0
-        outcome = FRAGMENT
-        if slot == NONE:
+        outcome, overdue = FRAGMENT, slot != NONE
+        if not overdue:
             if progress.frames == len(frames):
                 return True
             prefetch(data, frames[min(progress.frames + _FRAMES_AHEAD, len(frames) - 1)].offset)
@@ -160,14 +160,17 @@ def _decode_frames(
             datagram = store.datagrams[slot]
             packets[progress.packets] = store.headers[slot]
             _start_datagram(datagram, cursor, packet)
-            outcome = _settle(walk(captured, IP_PROTOCOL + packet.protocol, cursor, packet), datagram, packet)
+            outcome = INCOMPLETE_FRAGMENT
+            if datagram.has_start:
+                outcome = walk(captured, IP_PROTOCOL + packet.protocol, cursor, packet)
+            outcome = _settle(outcome, store, datagram, packet)
             slot = NONE
             if outcome == FRAGMENT:
                 slot = add_fragment(store, captured[cursor.at : cursor.end], cursor, packet, progress.now)
             elif outcome == DECODED:
                 _keep_payload(packet, progress)
         if outcome == DECODED:
-            packet.frames = cursor.frames
+            packet.frames, packet.overdue = cursor.frames, overdue
             progress.packets += 1
         elif outcome != FRAGMENT:
             skipped[outcome] += cursor.frames
@@ -184,7 +187,7 @@ def _start_frame(frame: Any, cursor: Any, packet: Any) -> None:
     packet.time = frame.time
     packet.wire_bytes = cursor.end
     packet.interface = frame.interface
-    packet.wrong_fragments = 0
+    packet.wrong_fragments, packet.link_broadcast = 0, False
 
 
 @helper
@@ -202,27 +205,22 @@ def _start_datagram(datagram: Any, cursor: Any, packet: Any) -> None:
 
 
 @helper
-def _settle(outcome: int, datagram: Any, packet: Any) -> int:
+def _settle(outcome: int, store: Fragments, datagram: Any, packet: Any) -> int:
     """The outcome for a datagram, given that of decoding as much of it as there is."""
-    complete = datagram.received == datagram.length
-    if datagram.wrong:
-        if outcome == DECODED:
-            return DECODED
-        if packet.protocol not in (TCP, UDP, ICMP, ICMPV6):
-            return INCOMPLETE_FRAGMENT
-        # Wrong fragments are evidence even without the header that names their ports.
-        packet.src_port = 0 if packet.protocol in (TCP, UDP) else _RESERVED_ICMP_TYPE
-        packet.dest_port = packet.sequence = packet.acknowledgement = packet.tcp_flags = (
-            packet.window_closed
-        ) = 0
-        packet.payload_bytes = datagram.received
-        packet.payload_captured = 0
+    if not datagram.wrong:
+        if datagram.received == datagram.length:
+            return outcome
+        if datagram.echo:
+            return DUPLICATE
+        if datagram.id < 0:
+            return BAD_IP_HEADER
+    if outcome == DECODED:
         return DECODED
-    if complete:
-        return outcome
-    if datagram.echo:
-        return DUPLICATE
-    return DECODED if outcome == DECODED else INCOMPLETE_FRAGMENT
+    if not datagram.wrong and (datagram.has_start or is_to_group(packet) or lost_its_start(store, packet)):
+        return INCOMPLETE_FRAGMENT
+    # Wrong fragments, and those whose first is never sent, are evidence even without their ports.
+    without_ports(packet, np.int64(packet.protocol), datagram.received)
+    return DECODED
 
 
 @helper

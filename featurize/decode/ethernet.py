@@ -21,13 +21,15 @@ from featurize.decode.cursor import (
 from featurize.decode.headers import layout, read
 from featurize.jit import helper
 
-_ETHERNET = layout(_addresses=12, ethertype=2)
+_ETHERNET = layout(destination_start=4, _addresses=8, ethertype=2)
+_BROADCAST_START = 0xFFFF_FFFF
 _LONGEST_802_3_PAYLOAD = 1500
 
 _VLAN = layout(tag=2, ethertype=2)
 _VLAN_ID = 0x0FFF
 
 _VN_TAG = layout(_interfaces=4, ethertype=2)
+_CISCO_METADATA = layout(_version=1, _length=1, _option=2, _security_group=2, ethertype=2)
 _FABRIC_PATH = layout(_tree_and_ttl=2)
 _BACKBONE = layout(tag=4)
 _BACKBONE_SERVICE = 0xFFFFFF
@@ -56,6 +58,7 @@ def ethernet(data: np.ndarray, cursor: Any, packet: Any) -> int:
     if len(data) < _ETHERNET.size:
         return TRUNCATED
     cursor.at += _ETHERNET.size
+    packet.link_broadcast = read(data, _ETHERNET.destination_start) == _BROADCAST_START
     return _after_ethertype(read(data, _ETHERNET.ethertype))
 
 
@@ -74,6 +77,14 @@ def vn_tag(data: np.ndarray, cursor: Any, packet: Any) -> int:
         return TRUNCATED
     cursor.at += _VN_TAG.size
     return _after_ethertype(read(data, _VN_TAG.ethertype))
+
+
+@helper
+def cisco_metadata(data: np.ndarray, cursor: Any, packet: Any) -> int:
+    if len(data) < _CISCO_METADATA.size:
+        return TRUNCATED
+    cursor.at += _CISCO_METADATA.size
+    return _after_ethertype(read(data, _CISCO_METADATA.ethertype))
 
 
 @helper

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from featurize.addresses import address_digest
+from featurize.allowances import claim_loss, new_allowances, note_seen
 from featurize.decode.cursor import MAX_LAYERS
 from featurize.decode.transport import SHORTEST_TCP_HEADER
 from featurize.jit import helper
 from featurize.jit.intrinsics import fold_multiply
-from featurize.packets import PACKET
+from featurize.packets import PACKET, TCP
 
 MAX_DATAGRAMS = 1 << 13
 MAX_PIECES = 1 << 16
@@ -22,9 +24,9 @@ MAX_BYTES = 1 << 25
 MAX_FRAMES_PER_DATAGRAM = 512
 
 PATIENCE = 2 * 10**9
-"""After this many nanoseconds, a datagram whose ports are known goes on without its missing parts."""
+"""After this many nanoseconds, a datagram goes on without its missing parts."""
 TIMEOUT = 30 * 10**9
-"""How long the others wait, as on Linux."""
+"""How long a TCP header is waited for, as on Linux."""
 
 LONGEST_PIECE = 1 << 16
 LONGEST_ASSEMBLY = 2 * LONGEST_PIECE
@@ -77,6 +79,7 @@ class Fragments(NamedTuple):
     headers: np.ndarray  # what each datagram's packet held after its IP header
     pieces: np.ndarray
     stored: np.ndarray
+    starts: np.ndarray  # allowances for lost first fragments, by pair of hosts
 
 
 def new_fragments() -> Fragments:
@@ -89,6 +92,7 @@ def new_fragments() -> Fragments:
         np.empty(MAX_DATAGRAMS, PACKET),
         np.empty(MAX_PIECES, _PIECE),
         np.empty(MAX_BYTES + LONGEST_PIECE, np.uint8),  # so that no piece has to wrap around
+        new_allowances(),
     )
 
 
@@ -124,11 +128,12 @@ def add_fragment(store: Fragments, data: np.ndarray, cursor: Any, packet: Any, n
     if offset == 0 and not datagram.has_start:
         datagram.has_start = True
         store.headers[slot].protocol = packet.protocol
+        note_seen(store.starts, _pair_digest(packet))
     if not cursor.more_fragments:
         datagram.length = end
     illegal_size = end == offset or (cursor.more_fragments and end % 8 != 0)
     broken = conflicts or end > cursor.fragment_room
-    datagram.wrong += broken or illegal_size
+    datagram.wrong += (broken or illegal_size) and datagram.id >= 0  # no host reads a corrupted header
     datagram.broken |= broken
     return slot if datagram.has_start and (datagram.broken or datagram.received >= datagram.length) else NONE
 
@@ -143,9 +148,10 @@ def next_overdue(store: Fragments, now: int) -> int:
         if abs(now - datagram.started) <= PATIENCE:
             break
         rings.oldest_patient += 1
-        if datagram.waiting and (
-            datagram.wrong or (datagram.has_start and datagram.received >= SHORTEST_TCP_HEADER)
-        ):
+        awaits_tcp_header = store.headers[slot].protocol == TCP and not (
+            datagram.has_start and datagram.received >= SHORTEST_TCP_HEADER
+        )
+        if datagram.waiting and (datagram.wrong or not awaits_tcp_header):
             return slot
     while rings.oldest < rings.datagrams:
         slot = rings.oldest % MAX_DATAGRAMS
@@ -181,6 +187,17 @@ def assemble(store: Fragments, slot: int, into: np.ndarray) -> int:
         size += len(fresh)
         serial = piece.higher
     return size
+
+
+@helper
+def lost_its_start(store: Fragments, packet: Any) -> bool:
+    """Whether the tap is to blame for a missing first fragment, since others pass between these hosts."""
+    return claim_loss(store.starts, _pair_digest(packet))
+
+
+@helper
+def _pair_digest(packet: Any) -> Any:
+    return address_digest(packet.src_high, packet.src_low, packet.dest_low)
 
 
 @helper

@@ -4,10 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from featurize.decode.cursor import BAD_IP_HEADER, FRAGMENT, IP_PROTOCOL, IPV4, IPV6, TRUNCATED
+from featurize.addresses import is_ipv4
+from featurize.decode.cursor import (
+    BAD_IP_HEADER,
+    FRAGMENT,
+    IP_PROTOCOL,
+    IPV4,
+    IPV6,
+    OTHER_IP_PROTOCOL,
+    TRUNCATED,
+)
 from featurize.decode.headers import BIG_ENDIAN, layout, read, read_at
 from featurize.jit import helper
-from featurize.packets import IPV4_MAPPED
+from featurize.packets import ICMPV6, IPV4_MAPPED, TCP, UDP
 
 _LONGEST_DATAGRAM = 0xFFFF
 
@@ -19,18 +28,20 @@ _IPV4 = layout(
     fragment=2,
     _ttl=1,
     protocol=1,
-    _checksum=2,
+    checksum=2,
     src=4,
     dest=4,
 )
 _IPV4_MORE_FRAGMENTS, _IPV4_OFFSET = 0x2000, 0x1FFF
+_CHECKSUM_WORD = layout(value=2)
 
 IPV6_HEADER = layout(
     version=1, _flow=3, length=2, protocol=1, _hops=1, src_high=8, src_low=8, dest_high=8, dest_low=8
 )
-_NO_NEXT_HEADER = 59
+NO_NEXT_HEADER = 59
 
 _EXTENSION = layout(protocol=1, length=1, routing_type=1, segments_left=1, _rest=4)
+_AUTHENTICATION = layout(protocol=1, length=1, reserved=2, _association=4)
 _ADDRESS = layout(high=8, low=8)
 _SOURCE_ROUTE, _MOBILE_ROUTE, _SEGMENT_ROUTE = 0, 2, 4
 
@@ -46,17 +57,31 @@ def raw_ip(data: np.ndarray, cursor: Any, packet: Any) -> int:
 
 
 @helper(forceinline=True)
-def _enter_datagram(cursor: Any, packet: Any, header_bytes: int, length: int) -> bool:
-    """Move on to the payload, which leaves out padding and FCS. False if the lengths are impossible."""
-    if length < header_bytes or (length > cursor.end - cursor.at and not cursor.end_unknown):
-        return False
+def _enter_datagram(cursor: Any, packet: Any, header_bytes: int, length: int) -> None:
+    """Move on to the payload, which leaves out padding and FCS."""
     cursor.end = cursor.at + length
     cursor.at += header_bytes
     cursor.maybe_udp = False
     packet.segment = cursor.segment
     packet.outer_vlan = cursor.outer_vlan
     packet.inner_vlan = cursor.inner_vlan
-    return True
+
+
+@helper(forceinline=True)
+def _overruns(cursor: Any, length: int) -> bool:
+    """Mirrors and slicing taps cut packets without saying so. An otherwise sound header is believed."""
+    return length > cursor.end - cursor.at and not cursor.end_unknown
+
+
+@helper
+def _is_corrupt(data: np.ndarray, header_bytes: int) -> bool:
+    """Whether an IPv4 header's checksum is wrong. One that is left to the network card is 0."""
+    if len(data) < header_bytes or read(data, _IPV4.checksum) == 0:
+        return False
+    total = 0
+    for at in range(0, header_bytes, _CHECKSUM_WORD.size):
+        total += read_at(data, at, _CHECKSUM_WORD.value, BIG_ENDIAN)
+    return total % 0xFFFF != 0
 
 
 @helper
@@ -70,8 +95,9 @@ def ipv4(data: np.ndarray, cursor: Any, packet: Any) -> int:
     length = read(data, _IPV4.length)
     if length == 0:  # left for the network card to fill in
         length = cursor.end - cursor.at
-    if not _enter_datagram(cursor, packet, header_bytes, length):
+    if length < header_bytes or (_overruns(cursor, length) and _is_corrupt(data, header_bytes)):
         return BAD_IP_HEADER
+    _enter_datagram(cursor, packet, header_bytes, length)
     cursor.ipv4_id = read(data, _IPV4.id)
     packet.src_high = packet.dest_high = 0
     packet.src_low = IPV4_MAPPED | np.uint64(read(data, _IPV4.src))
@@ -81,6 +107,8 @@ def ipv4(data: np.ndarray, cursor: Any, packet: Any) -> int:
     if fragment & (_IPV4_MORE_FRAGMENTS | _IPV4_OFFSET) == 0:
         return IP_PROTOCOL + packet.protocol
     cursor.fragment_id = cursor.ipv4_id << 8 | packet.protocol  # IPv4 ids are counted by protocol
+    if _is_corrupt(data, header_bytes):
+        cursor.fragment_id = ~cursor.fragment_id
     cursor.fragment_offset = (fragment & _IPV4_OFFSET) * 8
     cursor.more_fragments = fragment & _IPV4_MORE_FRAGMENTS != 0
     cursor.fragment_room = _LONGEST_DATAGRAM - header_bytes
@@ -95,10 +123,11 @@ def ipv6(data: np.ndarray, cursor: Any, packet: Any) -> int:
         return BAD_IP_HEADER
     protocol = read(data, IPV6_HEADER.protocol)
     length = IPV6_HEADER.size + read(data, IPV6_HEADER.length)
-    if length == IPV6_HEADER.size and protocol != _NO_NEXT_HEADER:  # a jumbogram, or offloaded
+    if length == IPV6_HEADER.size and protocol != NO_NEXT_HEADER:  # a jumbogram, or offloaded
         length = cursor.end - cursor.at
-    if not _enter_datagram(cursor, packet, IPV6_HEADER.size, length):
+    if length < IPV6_HEADER.size or (_overruns(cursor, length) and protocol not in (TCP, UDP, ICMPV6)):
         return BAD_IP_HEADER
+    _enter_datagram(cursor, packet, IPV6_HEADER.size, length)
     cursor.ipv4_id = 0
     packet.src_high = read(data, IPV6_HEADER.src_high)
     packet.src_low = read(data, IPV6_HEADER.src_low)
@@ -109,6 +138,8 @@ def ipv6(data: np.ndarray, cursor: Any, packet: Any) -> int:
 
 @helper
 def options(data: np.ndarray, cursor: Any, packet: Any) -> int:
+    if is_ipv4(packet.src_high, packet.src_low):
+        return OTHER_IP_PROTOCOL
     if len(data) < _EXTENSION.size:
         return TRUNCATED
     cursor.at += (read(data, _EXTENSION.length) + 1) * 8
@@ -118,6 +149,8 @@ def options(data: np.ndarray, cursor: Any, packet: Any) -> int:
 @helper
 def routing(data: np.ndarray, cursor: Any, packet: Any) -> int:
     """A packet still on its route belongs to the connection with its last stop."""
+    if is_ipv4(packet.src_high, packet.src_low):
+        return OTHER_IP_PROTOCOL
     if len(data) < _EXTENSION.size:
         return TRUNCATED
     size = (read(data, _EXTENSION.length) + 1) * 8
@@ -133,14 +166,18 @@ def routing(data: np.ndarray, cursor: Any, packet: Any) -> int:
 
 @helper
 def authentication(data: np.ndarray, cursor: Any, packet: Any) -> int:
-    if len(data) < _EXTENSION.size:
+    if len(data) < _AUTHENTICATION.size:
         return TRUNCATED
-    cursor.at += (read(data, _EXTENSION.length) + 2) * 4
-    return IP_PROTOCOL + read(data, _EXTENSION.protocol)
+    if read(data, _AUTHENTICATION.reserved) or not read(data, _AUTHENTICATION.length):
+        return OTHER_IP_PROTOCOL
+    cursor.at += (read(data, _AUTHENTICATION.length) + 2) * 4
+    return IP_PROTOCOL + read(data, _AUTHENTICATION.protocol)
 
 
 @helper
 def ipv6_fragment(data: np.ndarray, cursor: Any, packet: Any) -> int:
+    if is_ipv4(packet.src_high, packet.src_low):
+        return OTHER_IP_PROTOCOL
     if len(data) < _IPV6_FRAGMENT.size:
         return TRUNCATED
     cursor.at += _IPV6_FRAGMENT.size

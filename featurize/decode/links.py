@@ -19,8 +19,9 @@ from featurize.decode.cursor import (
 from featurize.decode.headers import LITTLE_ENDIAN, layout, read, read_at
 from featurize.jit import helper
 
-_COOKED_V1 = layout(_direction=2, _device_type=2, _address=10, protocol=2)
-_COOKED_V2 = layout(protocol=2, _reserved=2, _interface=4, _device_type=2, _direction=1, _address=9)
+_COOKED_V1 = layout(direction=2, _device_type=2, _address=10, protocol=2)
+_COOKED_V2 = layout(protocol=2, _reserved=2, _interface=4, _device_type=2, direction=1, _address=9)
+_COOKED_BROADCAST = 1
 
 _LOOPBACK = layout(family=4)
 _INET = 2
@@ -47,6 +48,7 @@ def cooked_v1(data: np.ndarray, cursor: Any, packet: Any) -> int:
     if len(data) < _COOKED_V1.size:
         return TRUNCATED
     cursor.at += _COOKED_V1.size
+    packet.link_broadcast = read(data, _COOKED_V1.direction) == _COOKED_BROADCAST
     return ETHERTYPE + read(data, _COOKED_V1.protocol)
 
 
@@ -55,6 +57,7 @@ def cooked_v2(data: np.ndarray, cursor: Any, packet: Any) -> int:
     if len(data) < _COOKED_V2.size:
         return TRUNCATED
     cursor.at += _COOKED_V2.size
+    packet.link_broadcast = read(data, _COOKED_V2.direction) == _COOKED_BROADCAST
     return ETHERTYPE + read(data, _COOKED_V2.protocol)
 
 

@@ -1,4 +1,4 @@
-"""TCP, UDP and ICMP. Checksums are not checked, since offloading leaves them unfilled."""
+"""TCP, UDP, SCTP and ICMP. Checksums are not checked, since offloading leaves them unfilled."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from featurize.decode.cursor import BAD_TRANSPORT_HEADER, DECODED, TEREDO, TRUNC
 from featurize.decode.headers import layout, read
 from featurize.decode.tunnels import has_teredo_address
 from featurize.jit import helper
-from featurize.packets import ICMP, ICMPV6, TCP, UDP
+from featurize.packets import ACK, ICMP, ICMPV6, RST, SCTP, SYN, TCP, UDP
 
 # A snap length may cut off the rest of the header.
 _TCP = layout(src_port=2, dest_port=2, sequence=4, acknowledgement=4, words=1, flags=1)
@@ -16,6 +16,10 @@ _TCP_REST = layout(_start=_TCP.size, window=2)
 SHORTEST_TCP_HEADER = 20
 _UDP = layout(src_port=2, dest_port=2, length=2, _checksum=2)
 _ICMP = layout(kind=1, code=1, _checksum=2, rest=4)
+_RESERVED_ICMP_TYPE = 255
+_SCTP = layout(src_port=2, dest_port=2, _tag=4, _checksum=4)
+_FIRST_CHUNK = layout(_common=_SCTP.size, kind=1, _flags=1, length=2)
+_INIT, _INIT_ACK, _ABORT = 1, 2, 6
 
 
 @helper(forceinline=True)
@@ -65,6 +69,31 @@ def udp(data: np.ndarray, cursor: Any, packet: Any) -> int:
     if UDP_PORT + packet.src_port == TEREDO or has_teredo_address(data, _UDP.size):
         return TEREDO
     return UDP_PORT + packet.dest_port
+
+
+@helper
+def sctp(data: np.ndarray, cursor: Any, packet: Any) -> int:
+    if len(data) < _FIRST_CHUNK.size:
+        return TRUNCATED
+    if not _FIRST_CHUNK.size <= _SCTP.size + read(data, _FIRST_CHUNK.length) <= cursor.end - cursor.at:
+        return BAD_TRANSPORT_HEADER
+    _enter_payload(data, cursor, packet, _SCTP.size)
+    packet.protocol = SCTP
+    packet.src_port = read(data, _SCTP.src_port)
+    packet.dest_port = read(data, _SCTP.dest_port)
+    kind = read(data, _FIRST_CHUNK.kind)
+    packet.tcp_flags = (
+        SYN if kind == _INIT else SYN | ACK if kind == _INIT_ACK else RST if kind == _ABORT else ACK
+    )
+    return DECODED
+
+
+@helper
+def without_ports(packet: Any, protocol: int, payload_bytes: int) -> None:
+    """Make a packet of an IP payload whose header is unknown or missing."""
+    packet.protocol, packet.payload_bytes, packet.payload_captured = protocol, payload_bytes, 0
+    packet.src_port = _RESERVED_ICMP_TYPE if protocol in (ICMP, ICMPV6) else 0
+    packet.dest_port = packet.sequence = packet.acknowledgement = packet.tcp_flags = packet.window_closed = 0
 
 
 @helper

@@ -16,6 +16,7 @@ from featurize.decode.cursor import (
     RAW_IP,
     TOO_MANY_LAYERS,
     TRUNCATED,
+    WIFI,
     enter_segment,
 )
 from featurize.decode.headers import BIG_ENDIAN, layout, read, read_at
@@ -32,7 +33,7 @@ _GRE_CHECKSUM, _GRE_ROUTING, _GRE_KEY, _GRE_SEQUENCE, _GRE_ACKNOWLEDGEMENT = (
     0x80,
 )
 _GRE_VERSION, _PPTP_VERSION = 0x7, 1
-ERSPAN_II = ETHERTYPE + 0x88BE
+BRIDGED_ETHERNET, ERSPAN_II, ERSPAN_III = ETHERTYPE + 0x6558, ETHERTYPE + 0x88BE, ETHERTYPE + 0x22EB
 _ERSPAN_II = layout(version_and_vlan=2, _session=2, _index=4)
 _ERSPAN_III = layout(version_and_vlan=2, _session=2, _time=4, _group=2, flags=2)
 _ERSPAN_FRAME_TYPE, _ERSPAN_IP_FRAME, _ERSPAN_HAS_SUBHEADER = 0x7C00, 0x0800, 0x1
@@ -55,7 +56,12 @@ _MAX_GTP_EXTENSIONS = 8
 _TEREDO = layout(indicator=2, id_length=1, secret_length=1)
 _TEREDO_ORIGIN, _TEREDO_AUTHENTICATION = 0, 1
 _TEREDO_ORIGIN_BYTES, _TEREDO_AUTHENTICATION_BYTES = 8, 13
-_TEREDO_PREFIX = 0x20010000
+TEREDO_PREFIX = 0x20010000
+
+_TZSP = layout(version=1, kind=1, encapsulation=2)
+_TZSP_TAG = layout(kind=1, length=1)
+_TZSP_VERSION, _TZSP_TRANSMITTED, _TZSP_ETHERNET, _TZSP_WIFI = 1, 1, 1, 18
+_TZSP_PADDING, _TZSP_END, _MAX_TZSP_TAGS = 0, 1, 32
 
 _ODD_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 
@@ -99,6 +105,7 @@ def gre(data: np.ndarray, cursor: Any, packet: Any) -> int:
     _enter_tunnel(cursor, packet, key)
     cursor.at += size
     layer = ETHERTYPE + read(data, _GRE.ethertype)
+    cursor.bridged = layer in (BRIDGED_ETHERNET, ERSPAN_II, ERSPAN_III)
     if layer == ERSPAN_II and not flags & _GRE_SEQUENCE:  # type I, which has no header of its own
         cursor.end_unknown = True
         return ETHERNET
@@ -171,6 +178,31 @@ def gtp(data: np.ndarray, cursor: Any, packet: Any) -> int:
 
 
 @helper
+def tzsp(data: np.ndarray, cursor: Any, packet: Any) -> int:
+    """The TaZmen Sniffer Protocol, in which MikroTik routers mirror frames."""
+    if len(data) < _TZSP.size:
+        return TRUNCATED
+    encapsulation = read(data, _TZSP.encapsulation)
+    holds_frame = read(data, _TZSP.version) == _TZSP_VERSION and read(data, _TZSP.kind) <= _TZSP_TRANSMITTED
+    if not holds_frame or encapsulation not in (_TZSP_ETHERNET, _TZSP_WIFI):
+        return BAD_TUNNEL_HEADER
+    size = _TZSP.size
+    for _ in range(_MAX_TZSP_TAGS):
+        if len(data) < size + _TZSP_TAG.size:
+            return TRUNCATED
+        kind = read_at(data, size, _TZSP_TAG.kind, BIG_ENDIAN)
+        if kind == _TZSP_END:
+            _enter_tunnel(cursor, packet, 0)
+            cursor.at += size + 1
+            cursor.maybe_udp = False  # a mirror passes on frames of every kind
+            return ETHERNET if encapsulation == _TZSP_ETHERNET else WIFI
+        size += (
+            1 if kind == _TZSP_PADDING else _TZSP_TAG.size + read_at(data, size, _TZSP_TAG.length, BIG_ENDIAN)
+        )
+    return TOO_MANY_LAYERS
+
+
+@helper
 def teredo(data: np.ndarray, cursor: Any, packet: Any) -> int:
     """The outer addresses stay out of the segment, since one connection passes servers and relays."""
     if len(data) < IPV6_HEADER.size:
@@ -199,7 +231,7 @@ def has_teredo_address(data: np.ndarray, at: int) -> bool:
         len(data) >= at + IPV6_HEADER.size
         and read_at(data, at, IPV6_HEADER.version, BIG_ENDIAN) >> 4 == 6
         and (
-            read_at(data, at, IPV6_HEADER.src_high, BIG_ENDIAN) >> 32 == _TEREDO_PREFIX
-            or read_at(data, at, IPV6_HEADER.dest_high, BIG_ENDIAN) >> 32 == _TEREDO_PREFIX
+            read_at(data, at, IPV6_HEADER.src_high, BIG_ENDIAN) >> 32 == TEREDO_PREFIX
+            or read_at(data, at, IPV6_HEADER.dest_high, BIG_ENDIAN) >> 32 == TEREDO_PREFIX
         )
     )

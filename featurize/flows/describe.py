@@ -6,26 +6,20 @@ import numpy as np
 
 from featurize.flows.flow import Flag, Outcome
 from featurize.flows.icmp import REQUEST, is_icmp, role_of
-from featurize.flows.outcome import FAILURES, outcome_of
+from featurize.flows.outcome import FAILURES, is_unsolicited, outcome_of
 from featurize.flows.services import IS_LOGIN_PORT, IS_MAIL_PORT, IS_SERVER_PORT
-from featurize.flows.tcp import (
-    CLOSED,
-    FIN,
-    RESET,
-    RST,
-    SYN,
-    connection_state,
-    is_finished,
-    payload_bytes,
-)
+from featurize.flows.tcp import connection_state, is_finished, is_open, payload_bytes
 from featurize.jit import helper
 from featurize.jit.intrinsics import fold_multiply
-from featurize.packets import TCP, UDP
+from featurize.packets import FIN, ICMP, ICMPV6, RST, SYN, TCP, UDP
 from featurize.protocols import report
 from featurize.schema import PROTOCOLS, SECOND
 
 MICROSECOND = 1000
-_TCP_CODE, _UDP_CODE, _ICMP_CODE = (PROTOCOLS.index(name) for name in ("tcp", "udp", "icmp"))
+_PROTOCOL_NAMES = {TCP: "tcp", UDP: "udp", ICMP: "icmp", ICMPV6: "icmp"}
+_PROTOCOL_TYPES = np.array(
+    [PROTOCOLS.index(_PROTOCOL_NAMES.get(number, "other")) for number in range(256)], "u1"
+)
 _SLIGHT_BYTES, _KEY_EXCHANGE_BYTES, _SESSION_BYTES = 1000, 100, 10_000
 _LEAST_MAIL_PENALTY_SECONDS = 0.4  # mail servers pause before they refuse a password
 _FLOW_ID_BITS = 51
@@ -41,11 +35,10 @@ def describe(flow: Any, session: Any, memory: Any, snapshot: Any) -> None:
     snapshot.src_packets, snapshot.dst_packets = originator.packets, responder.packets
     snapshot.src_wire_bytes, snapshot.dst_wire_bytes = originator.wire_bytes, responder.wire_bytes
     snapshot.wrong_fragment, snapshot.urgent = flow.wrong_fragments, flow.urgent
-    snapshot.peak_packets, snapshot.peak_replies, snapshot.peak_repeats = (
-        flow.peak_packets,
-        flow.peak_replies,
-        flow.peak_repeats,
-    )
+    snapshot.unsolicited = originator.packets == 0 and is_unsolicited(flow)
+    actor = responder if snapshot.unsolicited else originator
+    snapshot.peak_packets, snapshot.peak_repeats = actor.peak_packets, actor.peak_repeats
+    snapshot.peak_replies, snapshot.trickles = actor.peak_replies, flow.trickles
     snapshot.outcome = outcome_of(flow)
     snapshot.failed = snapshot.outcome in FAILURES
     is_attempt = snapshot.outcome not in (Outcome.REPLY.value, Outcome.ONE_WAY.value)
@@ -54,14 +47,14 @@ def describe(flow: Any, session: Any, memory: Any, snapshot: Any) -> None:
     snapshot.unrewarded = is_attempt and snapshot.dst_bytes == 0 and not flow.icmp_expired
     snapshot.icmp_request = is_icmp(flow.protocol) and role_of(flow.protocol, flow.src_port) == REQUEST
     snapshot.dns_query = flow.dns_query
-    snapshot.server_port = snapshot.protocol_type == _ICMP_CODE or IS_SERVER_PORT[flow.dest_port]
+    snapshot.server_port = is_icmp(flow.protocol) or IS_SERVER_PORT[flow.dest_port]
     snapshot.flag = Flag.SF.value
     if flow.protocol == TCP:
         snapshot.flag = connection_state(originator, responder)
         opened = originator.flags_seen & responder.flags_seen & SYN != 0 and not snapshot.failed
-        snapshot.still_open = opened and originator.state not in (CLOSED, RESET) and responder.state != RESET
+        snapshot.still_open = opened and is_open(originator, responder)
         snapshot.stalled = snapshot.still_open and (
-            snapshot.src_bytes == 0 or snapshot.dst_bytes == 0 or flow.window_closed
+            snapshot.src_bytes == 0 or snapshot.dst_bytes == 0 or originator.window_closed
         )
     finished = flow.protocol == TCP and is_finished(originator, responder)
     snapshot.involves_login = flow.protocol == TCP and IS_LOGIN_PORT[flow.dest_port]
@@ -105,16 +98,14 @@ def _describe_identity(flow: Any, snapshot: Any) -> None:
     snapshot.duration = (flow.last_clock - flow.first_clock) / SECOND
     snapshot.flow_id = _flow_id(flow)
     snapshot.ip_protocol, snapshot.service = flow.protocol, flow.service
-    snapshot.protocol_type = (
-        _TCP_CODE if flow.protocol == TCP else _UDP_CODE if flow.protocol == UDP else _ICMP_CODE
-    )
+    snapshot.protocol_type = _PROTOCOL_TYPES[flow.protocol]
     snapshot.interface, snapshot.outer_vlan, snapshot.inner_vlan = (
         flow.interface,
         flow.outer_vlan,
         flow.inner_vlan,
     )
     same_address = flow.src_ip.low == flow.dest_ip.low and flow.src_ip.high == flow.dest_ip.high
-    snapshot.land = same_address and flow.src_port == flow.dest_port and snapshot.protocol_type != _ICMP_CODE
+    snapshot.land = same_address and flow.src_port == flow.dest_port and flow.protocol in (TCP, UDP)
 
 
 @helper(forceinline=True)

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from featurize.addresses import is_group
 from featurize.flows.flow import Outcome
 from featurize.flows.icmp import REPLY, REQUEST, is_icmp, role_of
-from featurize.flows.tcp import ACK, FIN, RESET, RST, SYN
+from featurize.flows.tcp import ESTABLISHED, RESET
 from featurize.jit import helper
-from featurize.packets import TCP
+from featurize.packets import ACK, FIN, RST, SCTP, SYN, TCP
 
 FAILURES = tuple(
     outcome.value for outcome in (Outcome.UNANSWERED, Outcome.REFUSED, Outcome.ABANDONED, Outcome.STRAY)
@@ -17,39 +16,60 @@ _FEW_REPEATS = 50
 
 @helper
 def outcome_of(flow: Any) -> int:
+    originator, responder = flow.originator, flow.responder
     if is_icmp(flow.protocol):
         role = role_of(flow.protocol, flow.src_port)
         if role != REQUEST:
             # An error can come seconds late, when the packet that caused it is forgotten.
-            return Outcome.STRAY.value if role == REPLY and not flow.icmp_answered else Outcome.REPLY.value
-    if flow.originator.packets == 0:
+            unasked = role == REPLY and not flow.icmp_answered and not flow.request_missed
+            return Outcome.STRAY.value if unasked else Outcome.REPLY.value
+    if originator.packets == 0:
         return Outcome.ONE_WAY.value
+    if flow.request_missed and not (originator.spoke or responder.packets or mostly_repeats(originator)):
+        return Outcome.REPLY.value
     if flow.protocol == TCP:
         return _tcp_outcome(flow)
-    if flow.responder.packets > 0 or flow.icmp_answered:
+    asked, acknowledged = originator.flags_seen & SYN != 0, originator.flags_seen & ACK != 0
+    if flow.protocol == SCTP and (responder.packets > 0 or acknowledged):
+        if not responder.spoke and responder.packets > 0:
+            return Outcome.REFUSED.value if asked else Outcome.STRAY.value
+        if asked and responder.spoke != acknowledged:
+            return Outcome.ONE_WAY.value if acknowledged else Outcome.ABANDONED.value
+    if responder.packets > 0 or flow.icmp_answered:
         return Outcome.SERVED.value
-    return Outcome.ONE_WAY.value if is_group(flow.dest_ip.high, flow.dest_ip.low) else _silence(flow)
+    return Outcome.ONE_WAY.value if flow.to_group else _silence(flow)
+
+
+@helper
+def is_unsolicited(flow: Any) -> bool:
+    """Whether the responder is sending with no sign that it was asked, short of a request."""
+    explained = flow.request_missed or flow.progressed
+    return not flow.originator.spoke and (not explained or mostly_repeats(flow.responder))
 
 
 @helper(forceinline=True)
+def mostly_repeats(end: Any) -> bool:
+    """In a long flood, a random sequence number now and then lands where it counts as progress."""
+    return end.peak_repeats > max(_FEW_REPEATS, end.peak_packets * 3 // 4)
+
+
+@helper
 def _tcp_outcome(flow: Any) -> int:
     originator, responder = flow.originator, flow.responder
     asked, acknowledged = originator.flags_seen & SYN != 0, originator.flags_seen & ACK != 0
     carried_data = originator.sent > originator.fin_counted or responder.sent > responder.fin_counted
     only_reset = responder.state == RESET and not responder.flags_seen & (SYN | FIN) and responder.sent == 0
     if responder.packets > 0 and not only_reset:
-        if asked and not acknowledged:
+        # A server sends or closes only once the handshake is over, even if we missed its last packet.
+        if asked and not acknowledged and responder.sent == 0:
             return Outcome.ABANDONED.value
         if carried_data:
             return Outcome.SERVED.value
         # A scanner's reset may carry ACK too, but it is the scanner's second and last packet.
-        aborted = asked and originator.packets == 2 and originator.flags_seen & RST
+        aborted = asked and originator.packets == 2 and originator.flags_seen & RST and responder.sent == 0
         return Outcome.ABANDONED.value if aborted else Outcome.EMPTY.value
-    # In a long flood, a random sequence number now and then lands where it counts as progress.
-    mostly_repeats = flow.peak_repeats > max(_FEW_REPEATS, flow.peak_packets * 3 // 4)
-    if (flow.progressed and carried_data and not mostly_repeats) or (
-        asked and acknowledged and not only_reset
-    ):
+    answered_unseen = asked and acknowledged and originator.state != ESTABLISHED and not only_reset
+    if (flow.progressed and carried_data and not mostly_repeats(originator)) or answered_unseen:
         return Outcome.ONE_WAY.value
     if not asked:
         return Outcome.STRAY.value
@@ -60,4 +80,4 @@ def _tcp_outcome(flow: Any) -> int:
 
 @helper(forceinline=True)
 def _silence(flow: Any) -> int:
-    return Outcome.REFUSED.value if flow.icmp_refused else Outcome.UNANSWERED.value
+    return Outcome.REFUSED.value if flow.originator.icmp_refused else Outcome.UNANSWERED.value

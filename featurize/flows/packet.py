@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from featurize.addresses import is_to_group
 from featurize.flows.flow import COUNT_LIMIT
+from featurize.flows.novelty import carries_news
 from featurize.flows.roles import is_dns_query
 from featurize.flows.sequence import (
     acknowledges_recent_data,
@@ -13,27 +15,23 @@ from featurize.flows.sequence import (
     unseen_payload,
 )
 from featurize.flows.services import service_of
-from featurize.flows.tcp import URG, update_state
+from featurize.flows.tcp import update_state
 from featurize.jit import helper
 from featurize.jit.pool import NONE
-from featurize.packets import TCP, UDP
+from featurize.packets import RST, TCP, UDP, URG
 from featurize.protocols import inspect
 
-_HEAD_BYTES, _DIGEST_BYTES, _DIGEST_FACTOR = 8, 16, 31
-_EACH_BYTES_LOW_BIT, _EACH_BYTES_HIGH_BIT = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+_BYTES_PER_ACKNOWLEDGEMENT = 256
 
 
 @helper(forceinline=True)
-def name_flow(flow: Any, packet: Any, data: np.ndarray, from_originator: bool) -> None:
-    """Fill in what the first packet settles."""
-    sender, receiver = (flow.src_ip, flow.dest_ip) if from_originator else (flow.dest_ip, flow.src_ip)
-    sender.high, sender.low = packet.src_high, packet.src_low
-    receiver.high, receiver.low = packet.dest_high, packet.dest_low
-    flow.src_port = packet.src_port if from_originator else packet.dest_port
-    flow.dest_port = packet.dest_port if from_originator else packet.src_port
+def name_flow(flow: Any, packet: Any, data: np.ndarray) -> None:
+    """Fill in what the first packet settles, with its sender as the originator."""
+    flow.src_ip.high, flow.src_ip.low, flow.src_port = packet.src_high, packet.src_low, packet.src_port
+    flow.dest_ip.high, flow.dest_ip.low, flow.dest_port = packet.dest_high, packet.dest_low, packet.dest_port
     flow.protocol = packet.protocol
     flow.service = service_of(flow)
-    flow.dns_query = is_dns_query(packet, data)
+    flow.dns_query, flow.to_group = is_dns_query(packet, data), is_to_group(packet)
     flow.start = packet.time
     flow.interface, flow.outer_vlan, flow.inner_vlan = packet.interface, packet.outer_vlan, packet.inner_vlan
 
@@ -48,15 +46,18 @@ def is_from_originator(flow: Any, packet: Any) -> bool:
 def add_packet(table: Any, slot: Any, packet: Any, data: np.ndarray, from_originator: bool) -> None:
     flow = table.flows.rows[slot]
     sender, peer = (flow.originator, flow.responder) if from_originator else (flow.responder, flow.originator)
+    sender.flags_seen |= packet.tcp_flags
     if packet.protocol == TCP:
         fresh = count_segment(sender, packet)
         is_new = fresh + count_acknowledgement(peer, packet) > 0
         flow.progressed |= is_new and sender.packets > 0
-        if from_originator:
-            is_new |= packet.acknowledgement != flow.last_digest and acknowledges_recent_data(peer, packet)
-            flow.last_digest, flow.window_closed = packet.acknowledgement, packet.window_closed
-        elif fresh > 0:
-            flow.repeating = False  # after a loss, each new segment rightly draws the same acknowledgement
+        # After a loss, each new segment rightly draws the same acknowledgement, even if we see none of them.
+        peer.repeating &= fresh == 0
+        if not is_new and acknowledges_recent_data(peer, packet):
+            is_new = packet.acknowledgement != sender.last_digest or (
+                peer.packets == 0 and peer.sent > sender.packets * _BYTES_PER_ACKNOWLEDGEMENT
+            )
+        sender.last_digest, sender.window_closed = packet.acknowledgement, packet.window_closed
         update_state(sender, peer, packet.tcp_flags, packet.payload_bytes > 0, from_originator)
         if packet.tcp_flags & URG:
             flow.urgent = min(flow.urgent + 1, COUNT_LIMIT)
@@ -64,7 +65,7 @@ def add_packet(table: Any, slot: Any, packet: Any, data: np.ndarray, from_origin
     else:
         sender.sent += packet.payload_bytes
         unseen = 0 if flow.inspection_over or packet.protocol != UDP else packet.payload_bytes
-        is_new = not from_originator or _carries_news(flow, packet, data)
+        is_new = (peer.spoke and not from_originator) or carries_news(sender, packet, data, peer.spoke)
     # A turn lasts until the other end sends more.
     turn = np.uint32(np.int64(peer.sent) * 4 + 2 + from_originator)
     if unseen > 0 and turn != flow.skipped_turn:
@@ -72,14 +73,12 @@ def add_packet(table: Any, slot: Any, packet: Any, data: np.ndarray, from_origin
             table.sessions, table.memory[0], slot, flow, packet, data, unseen, from_originator
         )
         flow.skipped_turn = turn if skips else 0
-    if from_originator:
-        flow.recent_packets = min(flow.recent_packets + 1, COUNT_LIMIT)
-        # The first repeat is let off, since a mirror port may show every packet twice.
-        if flow.repeating and not is_new:
-            flow.recent_repeats = min(flow.recent_repeats + 1, COUNT_LIMIT)
-        flow.repeating = not is_new and sender.packets > 0
-    else:
-        flow.recent_replies = min(flow.recent_replies + 1, COUNT_LIMIT)
+    sender.recent_packets = min(sender.recent_packets + 1, COUNT_LIMIT)
+    # The first repeat is let off, since a mirror port may show every packet twice.
+    if sender.repeating and not is_new:
+        sender.recent_repeats = min(sender.recent_repeats + 1, COUNT_LIMIT)
+    sender.repeating = not is_new and sender.packets > 0
+    sender.spoke |= packet.tcp_flags & RST == 0
     flow.wrong_fragments = min(flow.wrong_fragments + packet.wrong_fragments, COUNT_LIMIT)
     sender.segment = packet.segment
     sender.packets = min(sender.packets + np.int64(packet.frames), np.iinfo(np.uint32).max)
@@ -108,18 +107,3 @@ def _inspect_payload(
     inspect(session, memory, flow, from_originator, data[offset : offset + captured], np.int64(fresh))
     flow.inspection_over = session.ignored
     return session.skips_turn
-
-
-@helper(forceinline=True)
-def _carries_news(flow: Any, packet: Any, data: np.ndarray) -> bool:
-    """Real streams put a counter in a fixed header. A flood repeats one datagram, or is noise throughout."""
-    digest, head = np.uint32(packet.payload_bytes), np.uint64(0)
-    for at in range(min(packet.payload_captured, _DIGEST_BYTES)):
-        byte = data[packet.payload_offset + at]
-        digest = np.uint32(digest * _DIGEST_FACTOR + byte)
-        if at < _HEAD_BYTES:
-            head = head << np.uint64(8) | np.uint64(byte)
-    changes, differs = head ^ flow.last_head, digest != flow.last_digest
-    flow.last_head, flow.last_digest = head, digest
-    shares_a_byte = (changes - _EACH_BYTES_LOW_BIT) & ~changes & _EACH_BYTES_HIGH_BIT != 0
-    return differs and (shares_a_byte or flow.responder.packets > 0)

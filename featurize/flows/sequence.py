@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from featurize.flows.tcp import ACK, FIN, RST, SYN
 from featurize.jit import helper
+from featurize.packets import ACK, FIN, RST, SYN
 
 _TRUSTED_GAP = 1 << 16
 """One packet may claim that we missed this many bytes. A longer gap needs a second packet to agree."""
 
 _LONGEST_GAP = 1 << 28
 _MOST_IN_FLIGHT = 1 << 24
+_LONGEST_STRIDE = 1 << 20
 
 
 @helper(forceinline=True)
@@ -28,7 +29,7 @@ def count_segment(sender: Any, packet: Any) -> int:
         _begin_at(sender, begin)
     length = packet.payload_bytes + (1 if flags & FIN else 0)
     end = np.uint32(begin + length)
-    fresh = _move_to(sender, end, length, length > 0)
+    fresh = _move_to(sender, end, length, False)
     if flags & FIN and sender.next_sequence == end and sender.sent > 0:
         sender.fin_counted = True
     return fresh
@@ -41,7 +42,7 @@ def count_acknowledgement(peer: Any, packet: Any) -> int:
         return 0
     if not peer.sequence_known:
         _begin_at(peer, packet.acknowledgement)
-    return _move_to(peer, packet.acknowledgement, 0, peer.packets > 0)
+    return _move_to(peer, packet.acknowledgement, 0, True)
 
 
 @helper(forceinline=True)
@@ -72,7 +73,7 @@ def _begin_at(end: Any, position: Any) -> None:
 
 
 @helper(forceinline=True)
-def _move_to(end: Any, position: Any, length: int, may_leap: bool) -> int:
+def _move_to(end: Any, position: Any, length: int, acknowledged: bool) -> int:
     step = _distance(end.next_sequence, position)
     if step <= 0 or end.fin_counted:
         return 0
@@ -82,8 +83,12 @@ def _move_to(end: Any, position: Any, length: int, may_leap: bool) -> int:
             # Data makes the claim. A repeat of it is no witness, but the data that follows is.
             witnessed = 0 < beyond_claim <= length + _TRUSTED_GAP
             end.far_sequence = position
+        elif acknowledged and end.packets == 0:
+            # Of an end that we never hear, the next acknowledgement is the only witness.
+            witnessed = 0 < beyond_claim <= _LONGEST_STRIDE and step <= _MOST_IN_FLIGHT
+            end.far_sequence = position
         else:
-            witnessed = may_leap and beyond_claim == 0
+            witnessed = acknowledged and beyond_claim == 0
         if not witnessed or step > _LONGEST_GAP:
             return 0
     end.sent += np.uint64(step)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from featurize.jit import helper
-from featurize.packets import ICMP, TCP, UDP
+from featurize.packets import ICMP, ICMPV6, TCP, UDP
 from featurize.schema import SERVICES
 
 TCP_SERVICES = {
@@ -43,11 +43,12 @@ ICMPV6_SERVICES = {
     (137, None): "red_i",
 }  # fmt: skip
 _ICMP_CODES = 16
+_OTHER = SERVICES.index("other")
 
 
 def _port_table(names: dict[int, str]) -> np.ndarray:
     table = np.full(1 << 16, SERVICES.index("private"), np.uint8)
-    table[_FIRST_REGISTERED_PORT:_FIRST_DYNAMIC_PORT] = SERVICES.index("other")
+    table[_FIRST_REGISTERED_PORT:_FIRST_DYNAMIC_PORT] = _OTHER
     table[list(names)] = [SERVICES.index(name) for name in names.values()]
     return table
 
@@ -73,11 +74,13 @@ IS_SERVER_PORT = _port_set(
 )
 
 
-@helper(forceinline=True)
+@helper
 def service_of(flow: Any) -> int:
     if flow.protocol == TCP:
         return _BY_TCP_PORT[flow.dest_port]
     if flow.protocol == UDP:
         return _BY_UDP_PORT[flow.dest_port]
+    if flow.protocol not in (ICMP, ICMPV6):
+        return _OTHER
     icmp_type, code = flow.src_port & 0xFF, min(flow.dest_port, _ICMP_CODES - 1)
     return _BY_ICMP_TYPE[icmp_type, code] if flow.protocol == ICMP else _BY_ICMPV6_TYPE[icmp_type, code]

@@ -6,8 +6,11 @@ import numpy as np
 
 from featurize.flows.clock import CLOCK, UNTIMED_GAP
 from featurize.flows.describe import MICROSECOND, describe
-from featurize.flows.flow import FLOW, EndReason
+from featurize.flows.flow import COUNT_LIMIT, FLOW, EndReason
 from featurize.flows.packet import name_flow
+from featurize.flows.requests import Requests, new_requests, remember_roles
+from featurize.flows.roles import review_roles
+from featurize.flows.tcp import is_open
 from featurize.flows.timers import (
     ACTIVE,
     CLOSING,
@@ -20,8 +23,11 @@ from featurize.flows.timers import (
 )
 from featurize.jit import helper
 from featurize.jit.pool import QUEUE, Pool, give_back, link, new_pool, new_secret, take, unlink
+from featurize.packets import TCP
 from featurize.protocols import SESSION, new_memory
 from featurize.schema import SNAPSHOT_INTERVAL
+
+_LONGEST_TRICKLE = 512  # bytes
 
 _STATUS = np.dtype(
     [
@@ -46,6 +52,7 @@ class FlowTable(NamedTuple):
     queues: np.ndarray
     secret: np.ndarray
     status: np.ndarray
+    requests: Requests
 
 
 def new_table(capacity: int) -> FlowTable:
@@ -53,17 +60,18 @@ def new_table(capacity: int) -> FlowTable:
     status["next_due"] = NEVER
     status["clock"]["newest"] = -UNTIMED_GAP  # so that a capture whose times count from 0 reads true
     sessions = np.zeros(capacity + 1, SESSION)
+    queues = np.zeros(len(WAITS), QUEUE)
     return FlowTable(
-        new_pool(FLOW, capacity), sessions, new_memory(), np.zeros(len(WAITS), QUEUE), new_secret(), status
+        new_pool(FLOW, capacity), sessions, new_memory(), queues, new_secret(), status, new_requests()
     )
 
 
 @helper(forceinline=True)
-def open_flow(table: FlowTable, packet: Any, data: np.ndarray, reading: int, from_originator: bool) -> Any:
+def open_flow(table: FlowTable, packet: Any, data: np.ndarray, reading: int) -> Any:
     status = table.status[0]
     slot = take(table.flows)
     flow = table.flows.rows[slot]
-    name_flow(flow, packet, data, from_originator)
+    name_flow(flow, packet, data)
     flow.first_clock = flow.last_clock = reading
     status.twins = status.twins + 1 if packet.time // MICROSECOND == status.last_start else 0
     status.last_start = packet.time // MICROSECOND
@@ -107,14 +115,32 @@ def timeout_reason(flow: Any) -> int:
     return EndReason.FINISHED.value if closed else EndReason.TIMEOUT.value
 
 
+@helper(forceinline=True)
+def _close_interval(flow: Any) -> None:
+    """Sum up what happened since the last snapshot."""
+    originator, responder = flow.originator, flow.responder
+    if flow.protocol == TCP and flow.queue != NEW and is_open(originator, responder):
+        more = np.uint32(np.uint32(originator.sent) - originator.sent_by_snapshot)
+        if 0 < more <= _LONGEST_TRICKLE and np.uint32(responder.sent) == responder.sent_by_snapshot:
+            flow.trickles = min(flow.trickles + 1, COUNT_LIMIT)
+    for end, peer in ((originator, responder), (responder, originator)):
+        end.sent_by_snapshot = end.sent
+        if end.recent_packets > end.peak_packets:
+            end.peak_packets, end.peak_repeats = end.recent_packets, end.recent_repeats
+            end.peak_replies = peer.recent_packets
+    originator.recent_packets = originator.recent_repeats = 0
+    responder.recent_packets = responder.recent_repeats = 0
+
+
 @helper
 def take_snapshot(table: FlowTable, slot: Any, snapshots: np.ndarray) -> None:
     """Describe a connection, then free it if it has ended, or else leave it to wait for its timeout."""
     flow, status = table.flows.rows[slot], table.status[0]
-    if flow.recent_packets > flow.peak_packets:
-        flow.peak_packets, flow.peak_replies = flow.recent_packets, flow.recent_replies
-        flow.peak_repeats = flow.recent_repeats
-    flow.recent_packets = flow.recent_replies = flow.recent_repeats = 0
+    _close_interval(flow)
+    if flow.queue == NEW:
+        review_roles(table.requests, flow)
+    if flow.end_reason in (EndReason.TIMEOUT.value, EndReason.EVICTED.value):
+        remember_roles(table.requests, flow)
     snapshot = snapshots[status.snapshots]
     status.snapshots += 1
     snapshot.slot, snapshot.end_reason = slot, flow.end_reason

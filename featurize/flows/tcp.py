@@ -6,8 +6,7 @@ import numpy as np
 
 from featurize.flows.flow import Flag
 from featurize.jit import helper
-
-FIN, SYN, RST, ACK, URG = 0x01, 0x02, 0x04, 0x10, 0x20
+from featurize.packets import ACK, FIN, RST, SYN
 
 INACTIVE, SYN_SENT, PARTIAL, ESTABLISHED, CLOSED, RESET = range(6)
 """PARTIAL is an end that has spoken without our seeing its SYN."""
@@ -15,7 +14,6 @@ INACTIVE, SYN_SENT, PARTIAL, ESTABLISHED, CLOSED, RESET = range(6)
 
 @helper(forceinline=True)
 def update_state(sender: Any, peer: Any, flags: int, has_data: bool, from_originator: bool) -> None:
-    sender.flags_seen |= flags
     if flags & RST:
         # After an orderly close, a reset only answers a late packet.
         if sender.state != CLOSED or peer.state != CLOSED:
@@ -68,6 +66,12 @@ def connection_state(originator: Any, responder: Any) -> int:
     if originator.state == ESTABLISHED and responder.state == ESTABLISHED:
         return Flag.S1.value
     return Flag.OTH.value
+
+
+@helper(forceinline=True)
+def is_open(originator: Any, responder: Any) -> bool:
+    """The originator may still send."""
+    return originator.state not in (CLOSED, RESET) and responder.state != RESET
 
 
 @helper(forceinline=True)

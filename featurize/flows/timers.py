@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from featurize.flows.tcp import ACK, INACTIVE, SYN_SENT, is_finished
+from featurize.flows.tcp import INACTIVE, SYN_SENT, is_finished
 from featurize.jit import helper
 from featurize.jit.intrinsics import prefetch_whole
 from featurize.jit.pool import NONE, dequeue, enqueue
-from featurize.packets import TCP
+from featurize.packets import ACK, TCP
 from featurize.schema import SECOND, SERVICES, SNAPSHOT_INTERVAL
 
 NEW, ACTIVE, CLOSING, IDLE_UDP, IDLE_TCP, IDLE_SESSION = range(6)

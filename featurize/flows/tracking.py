@@ -6,17 +6,26 @@ import numpy as np
 
 from featurize.flows.clock import read_clock
 from featurize.flows.flow import EndReason
-from featurize.flows.icmp import IN_TRANSIT, NOTICE, REQUEST, UNREACHABLE, is_icmp, quoted_key, role_of
+from featurize.flows.icmp import (
+    IN_TRANSIT,
+    NOTICE,
+    REQUEST,
+    UNREACHABLE,
+    asks_for_smaller_packets,
+    is_icmp,
+    quoted_key,
+    role_of,
+)
 from featurize.flows.keys import connection_key, endpoint_key
 from featurize.flows.packet import add_packet, is_from_originator
-from featurize.flows.roles import comes_from_responder
+from featurize.flows.roles import assign_roles
 from featurize.flows.table import FlowTable, attach, detach, open_flow, take_snapshot, timeout_reason, wake
-from featurize.flows.tcp import ACK, SYN, starts_anew
+from featurize.flows.tcp import starts_anew
 from featurize.flows.timers import ACTIVE, CLOSING, NEW, WAITS, idle_queue, least_needed, next_due
 from featurize.jit import compiled, helper
 from featurize.jit.intrinsics import prefetch
 from featurize.jit.pool import NONE, find, free_rows, mix, prefetch_bucket, prefetch_row
-from featurize.packets import TCP
+from featurize.packets import ACK, SYN, TCP
 
 ARRIVAL = np.dtype([("key", "u8"), ("reading", "i8")], align=True)
 
@@ -36,7 +45,10 @@ def stamp(table: FlowTable, packets: np.ndarray, following_time: int, arrivals: 
         destination = endpoint_key(secret, packet.dest_high, packet.dest_low, dest_port)
         arrivals[index].key = connection_key(secret, source, destination, packet.protocol)
         next_time = packets[index + 1].time if index + 1 < len(packets) else following_time
-        arrivals[index].reading = read_clock(clock, packet.time, next_time)
+        if packet.overdue and packet.time + clock.offset < clock.newest:
+            arrivals[index].reading = clock.newest
+        else:
+            arrivals[index].reading = read_clock(clock, packet.time, next_time)
 
 
 @compiled
@@ -105,8 +117,8 @@ def _admit(table: FlowTable, packet: Any, arrival: Any, data: np.ndarray) -> Any
             status.evictions += flows[slot].end_reason == EndReason.OPEN.value
             detach(table, slot, EndReason.EVICTED.value)
             return slot
-        from_originator = not comes_from_responder(packet, data)
-        earlier, slot = slot, open_flow(table, packet, data, arrival.reading, from_originator)
+        earlier, slot = slot, open_flow(table, packet, data, arrival.reading)
+        from_originator = assign_roles(table.requests, flows[slot], packet, data)
         if not is_icmp(packet.protocol) or _relate_icmp(table, slot, earlier, packet, data):
             attach(table, slot, key, set_apart)
     wake(table, slot)
@@ -163,7 +175,11 @@ def _relate_icmp(table: FlowTable, slot: Any, request: Any, packet: Any, data: n
     cause = find(table.flows, quoted_key(table.secret[0], packet, data)) if is_error else request
     if cause != NONE:
         flows[slot].icmp_answered = True
-        flows[cause].icmp_refused |= role == UNREACHABLE
+        to_originator = (
+            packet.dest_low == flows[cause].src_ip.low and packet.dest_high == flows[cause].src_ip.high
+        )
+        told = flows[cause].originator if to_originator else flows[cause].responder
+        told.icmp_refused |= role == UNREACHABLE and not asks_for_smaller_packets(packet)
         flows[cause].icmp_answered |= role != UNREACHABLE
         flows[cause].icmp_expired |= role == IN_TRANSIT
         wake(table, cause)

@@ -50,3 +50,16 @@ def fold_multiply(typing_context: Any, left: Any, right: Any) -> Any:
         return builder.xor(builder.trunc(product, word), builder.trunc(builder.lshr(product, wide(64)), word))
 
     return types.uint64(types.uint64, types.uint64), generate
+
+
+@intrinsic
+def swap_records(typing_context: Any, left: Any, right: Any) -> Any:
+    """Exchange the contents of two records of one type."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        contents = [builder.load(record, align=1) for record in arguments]
+        for record, content in zip(arguments, reversed(contents), strict=True):
+            builder.store(content, record, align=1)
+        return context.get_dummy_value()
+
+    return types.void(left, left), generate

@@ -4,7 +4,7 @@ from typing import Any
 
 from featurize.jit import helper
 from featurize.jit.pool import mix
-from featurize.packets import TCP, UDP
+from featurize.packets import ICMP, ICMPV6, UDP
 
 _TRACEROUTE_FIRST, _TRACEROUTE_LAST = 33434, 33534
 
@@ -12,7 +12,7 @@ _TRACEROUTE_FIRST, _TRACEROUTE_LAST = 33434, 33534
 @helper(forceinline=True)
 def target_port(snapshot: Any) -> int:
     """The protocol and the port or, for ICMP, the type."""
-    port = snapshot.dest_port if snapshot.ip_protocol in (TCP, UDP) else snapshot.src_port
+    port = snapshot.src_port if snapshot.ip_protocol in (ICMP, ICMPV6) else snapshot.dest_port
     if snapshot.ip_protocol == UDP and _TRACEROUTE_FIRST <= port <= _TRACEROUTE_LAST:
         port = _TRACEROUTE_FIRST  # it takes a new port for each probe, but asks about one thing
     return snapshot.ip_protocol << 16 | port

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from featurize.schema import FEATURE_COLUMNS, Column, Kind
+from featurize.schema import FEATURE_COLUMNS, KDD_PROTOCOLS, Column, Kind
 
 LARGEST_VALUE = 1e15
 _FEATURES = {column.name: column for column in FEATURE_COLUMNS}
@@ -57,8 +57,9 @@ Input = Linear | OneOf
 
 
 def one_hot(column: str, weight: float = 1.0) -> tuple[OneOf, ...]:
-    """An input for each of the column's names."""
-    return tuple(OneOf(column, (name,), weight) for name in _feature(column, weight).names)
+    """An input for each of the column's names. Protocols that KDD-99 lacks get none."""
+    names = KDD_PROTOCOLS if column == "protocol_type" else _feature(column, weight).names
+    return tuple(OneOf(column, (name,), weight) for name in names)
 
 
 def columns_of(inputs: tuple[Input, ...]) -> tuple[str, ...]:

@@ -135,9 +135,18 @@ def test_a_length_of_zero_means_the_whole_frame(headers):
     assert decode([frame._replace(cut=70000)]).fields("payload_bytes") == [(70000,)]
 
 
-def test_a_frame_that_the_mirroring_switch_cut_keeps_its_byte_count():
-    mirrored = bytes(ETHER / SYN / bytes(1000))[:100]
-    assert decode(on_ethernet(OUT / GRE() / ERSPAN_II() / mirrored)).fields("payload_bytes") == [(1000,)]
+@pytest.mark.parametrize("name", ["ethernet", "erspan ii", "gre", "gre bridge", "vxlan", "geneve", "tzsp"])
+@pytest.mark.parametrize("ip", [V4, V6], ids=["ipv4", "ipv6"])
+def test_a_packet_that_a_mirror_cut_without_saying_so_keeps_its_byte_count(name, ip):
+    cut = wrap(timed([bytes(ip / TCP() / bytes(1000))[:100]]), name)
+    assert decode(cut).fields("protocol", "payload_bytes") == [(6, 1000)]
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 4, 41, 43, 44, 47, 50, 51, 59, 60, 132, 137, 255])
+def test_any_ip_protocol_is_a_packet_even_if_empty_or_full_of_junk(protocol):
+    header = bytes(IP(src=CLIENT, dst=SERVER, proto=protocol, len=0))
+    decoded = decode(timed([header, header + b"X" * 400]))
+    assert decoded.fields("protocol", "dest_port", "payload_bytes") == [(protocol, 0, 0), (protocol, 0, 400)]
 
 
 @pytest.mark.parametrize(
@@ -164,14 +173,14 @@ def test_a_routed_packet_goes_to_its_last_stop(route):
         ("link_control", 101, OUT / UDP() / VXLAN() / Ether(**MACS, type=0x0806) / bytes(28)),
         ("not_ip", 1, Ether(**MACS, type=0x8137) / bytes(40)),
         ("encrypted_wifi", 105, Dot11(type=2, FCfield=0x41) / bytes(40)),
-        ("other_ip_protocol", 101, IP(src=CLIENT, proto=2) / bytes(8)),
+        ("other_ip_protocol", 101, IP(src=CLIENT, dst="224.0.0.22", proto=2) / bytes(8)),
         ("truncated", 1, b""),
         ("bad_link_header", 127, bytes(40)),
         ("bad_ip_header", 101, IP(src=CLIENT, ihl=4) / TCP()),
         ("bad_ip_header", 101, IP(src=CLIENT, len=19) / TCP()),
-        ("bad_ip_header", 101, IP(src=CLIENT, len=41) / TCP()),
+        ("bad_ip_header", 101, IP(src=CLIENT, len=41, chksum=1) / TCP()),
         ("bad_ip_header", 1, Ether(**MACS, type=0x86DD) / bytes(SYN)),
-        ("bad_tunnel_header", 101, OUT / GRE(version=2) / SYN),
+        ("not_ip", 101, OUT / GRE() / ERSPAN_II() / Ether(**MACS, type=0x8137) / bytes(40)),
         ("bad_transport_header", 101, V4 / TCP(dataofs=4)),
         ("bad_transport_header", 101, V4 / TCP(dataofs=6)),
         ("bad_transport_header", 101, V4 / UDP(len=7)),
@@ -191,7 +200,7 @@ def test_headers_may_nest_up_to_the_limit():
     assert (len(decoded.packets), decoded.skipped) == (1, {"too_many_layers": 2})
 
 
-@pytest.mark.parametrize("port", [2152, 3544, 4789, 4790, 6081, 8472])
+@pytest.mark.parametrize("port", [2152, 3544, 4789, 4790, 6081, 8472, 37008])
 def test_udp_that_only_shares_a_tunnels_port_stays_udp(port):
     rng = random.Random(port)
     answers = [bytes(DNS(id=id, qr=1, qd=DNSQR(qname="a.long.name.example"))) for id in (0, 0x0800, 0x30FF)]

@@ -127,14 +127,31 @@ def test_a_lone_first_fragment_surfaces_when_time_passes_on_a_quiet_link():
 def test_a_slowly_sent_header_is_waited_for():
     pieces = fragment(V4 / TCP(dport=22), 8)
     assert decode(timed(pieces, step=10 * SECOND)).fields("dest_port") == [(22,)]
-    assert decode(timed(pieces, step=31 * SECOND)).skipped == {"incomplete_fragment": 3}
+    assert decode(timed(pieces, step=31 * SECOND)).skipped["incomplete_fragment"] == 2
 
 
 def test_an_id_used_again_does_not_clash_with_leftovers():
     fresh = [piece(0, UDP_HEADER + bytes(16)), piece(24, bytes(24), more=False)]
     decoded = decode(timed([piece(16, bytes(9), more=False)]) + timed(fresh, start=START + 5 * SECOND))
-    assert decoded.fields("wrong_fragments", "frames") == [(0, 2)]
-    assert decoded.skipped == {"incomplete_fragment": 1}
+    assert decoded.fields("wrong_fragments", "frames") == [(0, 1), (0, 2)]
+
+
+def test_fragments_whose_first_never_comes_surface_unless_the_tap_is_just_lossy():
+    tails = [piece(24, bytes(24), more=False, id=id) for id in range(5)]
+    assert decode(timed(tails)).fields("protocol", "dest_port", "payload_bytes") == [(17, 0, 24)] * 5
+    heads = [piece(0, UDP_HEADER + bytes(16), id=id) for id in range(4)]
+    assert decode(timed(heads + tails)).skipped == {"incomplete_fragment": 1}
+
+
+@pytest.mark.parametrize(("checksum", "wrong"), [(None, [(1,)]), (0, [(1,)]), (0x1234, [])])
+def test_a_corrupted_header_makes_no_illegal_fragment(checksum, wrong):
+    packet = IP(src=CLIENT, dst=SERVER, flags="MF", chksum=checksum) / UDP() / b"odd"
+    assert decode(timed([packet])).fields("wrong_fragments") == wrong
+
+
+def test_fragments_are_reassembled_in_a_capture_whose_checksums_are_all_wrong():
+    pieces = [bytes(part) for part in fragment(V4 / SEGMENT, 64)]
+    assert decode(timed(part[:10] + b"xx" + part[12:] for part in pieces)).payloads == [TEXT]
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,7 @@ def _over_udp(port: int, layers: Any) -> Any:
 
 _QOS = Dot11(type=2, subtype=8, FCfield=1)
 _ERSPAN = _OUTER / GRE(proto=0x22EB, seqnum_present=1)
+_TZSP_WITH_TAGS = bytes([1, 0, 0, 1, 0, 41, 2, 5, 220, 1])
 
 Wrapping = tuple[int, Callable[[bytes], Any]]
 WRAPPINGS: dict[str, Wrapping] = {
@@ -85,6 +86,10 @@ WRAPPINGS: dict[str, Wrapping] = {
     "qinq": (ETHERNET, lambda ip: _over(Dot1AD(vlan=7) / Dot1Q(vlan=8, type=_type(ip)) / ip)),
     "backbone bridge": (ETHERNET, lambda ip: _over(Dot1AD(vlan=7) / Dot1AH(isid=9) / _ethernet(ip))),
     "vn-tag": (ETHERNET, lambda ip: Ether(**MACS, type=0x8926) / struct.pack("!4xH", _type(ip)) / ip),
+    "cisco metadata": (
+        ETHERNET,
+        lambda ip: Ether(**MACS, type=0x8909) / struct.pack("!4H", 0x101, 1, 9, _type(ip)) / ip,
+    ),
     "fabricpath": (ETHERNET, lambda ip: Ether(**MACS, type=0x8903) / b"\0\x60" / _ethernet(ip)),
     "mpls": (ETHERNET, lambda ip: _over(MPLS(label=20, s=0) / MPLS(label=21, s=1) / ip)),
     "pseudowire": (ETHERNET, lambda ip: _over(MPLS(label=20, s=1) / EoMCW() / _ethernet(ip))),
@@ -141,6 +146,7 @@ WRAPPINGS: dict[str, Wrapping] = {
         ETHERNET,
         lambda ip: _over_udp(2152, GTP_U_Header(gtp_type=255) / GTPPDUSessionContainer(QFI=1) / ip),
     ),
+    "tzsp": (ETHERNET, lambda ip: _over_udp(37008, _TZSP_WITH_TAGS + _ethernet(ip))),
     "teredo": (ETHERNET, lambda ip: _by_version(ip, _ethernet(ip), _over_udp(3544, bytes(8) + ip))),
 }
 

@@ -40,6 +40,8 @@ def exchange(script):
         ("F", "SH", "stray"),
         ("S A D D FA", "SH", "one_way"),
         ("sa d fa", "OTH", "one_way"),
+        ("S sa d", "S1", "served"),
+        ("S sa fa", "S3", "empty"),
     ],
 )
 def test_state_and_outcome(script, flag, outcome):
@@ -126,6 +128,25 @@ def test_duplicate_acknowledgements_are_repeats_only_while_no_data_arrives():
     assert only_record(opening + acks)["peak_repeats"] >= 99
     download = [packet for pair in zip(data, acks, strict=True) for packet in pair]
     assert only_record(opening + download)["peak_repeats"] == 0
+
+
+@pytest.mark.parametrize("stride", [2920, 200_000])
+def test_a_download_seen_only_as_acknowledgements_is_progress(stride):
+    positions = [*range(500), *[500] * 300, *range(501, 600)]  # one loss draws many duplicates
+    record = only_record(
+        [tcp(n / 1000, CLIENT, SERVER, "A", 7, stride * at) for n, at in enumerate(positions)]
+    )
+    assert pick(record, "outcome", "peak_repeats") == ("one_way", 0)
+
+
+@pytest.mark.parametrize(("more", "reply", "trickles"), [(30, 0, 5), (30, 9, 0), (1400, 0, 0), (0, 0, 0)])
+def test_trickles_are_small_additions_that_draw_no_reply(more, reply, trickles):
+    packets = conversation(close=False)
+    for n in range(5):
+        sent, received = 1011 + more * n, 5021 + reply * n
+        packets.append(tcp(10 + 10 * n, CLIENT, SERVER, "PA", sent, received, bytes(more)))
+        packets.append(tcp(10.1 + 10 * n, SERVER, CLIENT, "PA", received, sent + more, bytes(reply)))
+    assert only_record(packets)["trickles"] == trickles
 
 
 def test_payload_is_inspected_once_even_if_its_acknowledgement_is_captured_first():
