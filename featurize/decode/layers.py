@@ -102,7 +102,8 @@ def walk(frame: np.ndarray, layer: int, cursor: Any, packet: Any) -> int:
     while layer >= LINK_TYPE:
         cursor.layers += 1
         if cursor.layers > MAX_LAYERS and layer < UDP_PORT:
-            return TOO_MANY_LAYERS
+            layer = TOO_MANY_LAYERS
+            break
         if IP_PROTOCOL <= layer < UDP_PORT:
             protocol, payload_bytes, cursor.bridged = layer - IP_PROTOCOL, cursor.end - cursor.at, False
         following = _decode_layer(layer, frame[cursor.at : cursor.end], cursor, packet)
