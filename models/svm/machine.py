@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from featurize.jit.lanes import empty_tiles, from_tiles, to_tiles
-from models.svm.parameters import Parameters, parameters_of
+from models.svm.parameters import Parameters, arrange
 from models.svm.scorer import score_tiles
 
 
@@ -53,4 +53,12 @@ class Machine:
 
     @cached_property
     def _parameters(self) -> Parameters:
-        return parameters_of(self)
+        return arrange(
+            self.classes,
+            self.gamma,
+            self.vectors,
+            self.coefficients,
+            self.intercepts,
+            self.slopes,
+            self.offsets,
+        )

@@ -4,12 +4,9 @@ Most of a vector's inputs are 0, so a squared distance is taken as |x|^2 + |v|^2
 input that is not. In a column with large values that would cancel too many digits, so there it is (x - v)^2.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from models.svm.machine import Machine
 
 VECTORS_PER_STEP = 4
 _WIDE = 4.0  # gamma v^2, which is how many roundings a column can add to the kernel's relative error
@@ -31,10 +28,18 @@ class Parameters(NamedTuple):
     classes: np.ndarray  # the output column of each class
 
 
-def parameters_of(machine: "Machine") -> Parameters:
-    padding = ((0, -len(machine.vectors) % VECTORS_PER_STEP), (0, 0))
-    vectors = np.pad(_floats(machine.vectors), padding).astype(np.float64)
-    is_wide = machine.gamma * (vectors**2).max(axis=0) > _WIDE
+def arrange(
+    classes: tuple[int, ...],
+    gamma: float,
+    vectors: np.ndarray,
+    coefficients: np.ndarray,
+    intercepts: np.ndarray,
+    slopes: np.ndarray,
+    offsets: np.ndarray,
+) -> Parameters:
+    padding = ((0, -len(vectors) % VECTORS_PER_STEP), (0, 0))
+    vectors = np.pad(_floats(vectors), padding).astype(np.float64)
+    is_wide = gamma * (vectors**2).max(axis=0) > _WIDE
     # A step has as many terms as its fullest vector, so like goes with like.
     order = np.argsort(np.count_nonzero(vectors[:, ~is_wide], axis=1), kind="stable")
     by_step = vectors[order].reshape(-1, VECTORS_PER_STEP, vectors.shape[1]).swapaxes(1, 2)
@@ -50,12 +55,12 @@ def parameters_of(machine: "Machine") -> Parameters:
         term_factors=_floats(factors[is_term]),
         wide_columns=np.flatnonzero(is_wide),
         wide_values=_floats(by_step[:, is_wide]),
-        coefficients=_floats(np.pad(machine.coefficients, padding)[order]),
-        intercepts=_floats(machine.intercepts),
-        slopes=_floats(machine.slopes),
-        offsets=_floats(machine.offsets),
-        gamma=float(machine.gamma),
-        classes=np.array(machine.classes, np.int64),
+        coefficients=_floats(np.pad(coefficients, padding)[order]),
+        intercepts=_floats(intercepts),
+        slopes=_floats(slopes),
+        offsets=_floats(offsets),
+        gamma=float(gamma),
+        classes=np.array(classes, np.int64),
     )
 
 
