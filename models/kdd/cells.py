@@ -11,7 +11,7 @@ from featurize.schema import ADDRESS, SERVICES, Column, Kind
 from models.attack_names import CLASS_OF_NAME
 from models.tables.addresses import address_halves
 from models.tables.reader import plain_name, quoted, unknown
-from models.tables.times import parse_time
+from models.tables.times import parse_recorded_time
 
 _NANOSECOND_DIGITS = 9
 _UNLISTED_SERVICE = SERVICES.index("other")
@@ -67,7 +67,7 @@ def _numbers(column: Column, cells: pl.Series) -> np.ndarray:
 def _times(cells: pl.Series) -> np.ndarray:
     if cells.str.contains(r"^[0-8]?[0-9]{1,9}(\.[0-9]{1,9})?$").all():
         return cells.cast(pl.Decimal(scale=_NANOSECOND_DIGITS)).to_physical().cast(pl.Int64).to_numpy()
-    return _each_distinct(cells, parse_time, np.dtype("i8"))
+    return _each_distinct(cells, parse_recorded_time, np.dtype("i8"))
 
 
 def _require(cells: pl.Series, good: np.ndarray, complaint: str) -> None:

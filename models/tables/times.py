@@ -11,9 +11,12 @@ _NANOSECONDS = 1_000_000_000
 _LATEST = 9_000_000_000 * _NANOSECONDS  # in the year 2255, near the end of 64 bits
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_ADVICE = "write epoch seconds or ISO 8601, such as 2025-03-04T09:30:00+01:00"
+_EXAMPLE = "ISO 8601, such as 2025-03-04T09:30:00+01:00"
+_ADVICE = f"write epoch seconds or {_EXAMPLE}"
+_SERIAL_DATES = range(25_569, 73_051)  # the years 1970 to 2099
 
 _EPOCH_SECONDS = re.compile(r"\d{1,30}([.,]\d*)?")
+_COMPACT_DATE = re.compile(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _DATE_AND_CLOCK = re.compile(
     r"(?P<date>.{6,20}?)(?:(?:T|,? +)(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>AM|PM)?"
     r" ?(?:Z|UTC|GMT)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?",
@@ -26,6 +29,17 @@ _DATE_FORMATS = (
 
 
 def parse_time(text: str, end_of_day: bool = False) -> int:
+    """As `parse_recorded_time`, but refuses a number that more likely stands for a date than for 1970."""
+    nanoseconds = parse_recorded_time(text, end_of_day)
+    if _EPOCH_SECONDS.fullmatch(text):
+        if nanoseconds // _NANOSECONDS in _SERIAL_DATES:
+            raise ValueError(f"{quoted(text)} looks like a spreadsheet's serial date; write {_EXAMPLE}")
+        if _COMPACT_DATE.fullmatch(text):
+            raise ValueError(f"{quoted(text)} could be a date or epoch seconds in 1970; write {_EXAMPLE}")
+    return nanoseconds
+
+
+def parse_recorded_time(text: str, end_of_day: bool = False) -> int:
     """Nanoseconds since the epoch, or ValueError. A time with no zone is UTC.
 
     A date alone stands for its first moment or, with `end_of_day`, its last.
