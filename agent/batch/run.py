@@ -12,7 +12,7 @@ from agent.batch.job import Batch, Job, Outcome
 from agent.batch.names import result_names
 from agent.batch.results import ALERTS, RECORDS, ResultFolder
 from agent.batch.workers import run_here, run_on_cluster
-from agent.cli.messages import counted, say
+from agent.cli.messages import counted, say, with_progress
 from agent.cli.settings import Settings
 from agent.errors import EXIT_UNREADABLE, InputError, SettingsError
 from agent.outputs.summary import Totals, summary_lines
@@ -41,7 +41,7 @@ def run_batch(
             running = (
                 run_on_cluster(pending, jobs, scheduler) if scheduler else run_here(pending, jobs, policy)
             )
-            outcomes += map(_reported, running)
+            outcomes += map(_reported, with_progress(running, len(pending), "captures"))
     failed = sum(bool(outcome.errors) for outcome in outcomes)
     say(
         f"{counted(len(names), 'capture')}: {len(pending) - failed:,} scored, "

@@ -138,3 +138,18 @@ def test_a_lost_scheduler_ends_the_run(cluster):
         _, summary = batch.communicate(timeout=PATIENCE_SECONDS)
     assert batch.returncode == 1
     assert "lost the Dask scheduler" in summary and "Traceback" not in summary
+
+
+def test_a_cluster_with_no_workers_is_waited_for_aloud_and_not_for_ever(cluster, capfd, monkeypatch):
+    monkeypatch.setattr("agent.batch.cluster.WORKER_WAIT_SECONDS", 0)
+    assert run(["batch", str(SCAN), "--out=out", f"--scheduler={cluster.address}"]) == 1
+    messages = capfd.readouterr().err
+    assert "has no workers; waiting" in messages and "no worker joined" in messages
+
+
+def test_a_worker_that_joins_late_does_the_work(cluster):
+    batch = cluster.batch(str(SCAN), "--out=out")
+    assert "has no workers; waiting" in batch.stderr.readline()
+    cluster.add_workers(1)
+    _, summary = batch.communicate(timeout=PATIENCE_SECONDS)
+    assert batch.returncode == 0 and "1 scored" in summary
