@@ -4,7 +4,6 @@ Files are read and not mapped. The copy leaves the bytes in the processor's cach
 way, and a mapped file that another program truncates kills the process.
 """
 
-import fcntl
 import io
 import os
 import queue
@@ -84,7 +83,9 @@ class PipeSource:
     """A thread reads ahead, so that a fast pipe gives large batches and a slow one gives prompt ones."""
 
     def __init__(self, file: io.FileIO) -> None:
-        with suppress(OSError, AttributeError):  # only Linux can, and only for a true pipe
+        with suppress(ImportError, AttributeError, OSError):  # only Linux can, and only for a true pipe
+            import fcntl
+
             fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._reads: queue.Queue[bytes | Exception] = queue.Queue(_QUEUED_READS)
         self._next: bytes | Exception | None = None

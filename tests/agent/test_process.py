@@ -107,7 +107,14 @@ def test_a_terminal_gets_readable_alerts_in_utc_and_a_progress_bar():
     [
         (["--help"], {"numpy", "numba"}),
         (
-            ["--pcap", SCAN, *KDD99],
+            [
+                "--pcap",
+                SCAN,
+                "--labels",
+                "pcaps/scan.labels.csv",
+                "--costs",
+                "tests/released/0.1.0/costs.csv",
+            ],
             {"scipy.linalg", "sklearn", "scapy", "polars", "rich", "prometheus_client"},
         ),
     ],
@@ -118,6 +125,11 @@ def test_start_up_imports_no_more_than_it_needs(arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "agent.cli.settings" in imported
     assert not imported & unwanted
+
+
+def test_reading_a_capture_needs_no_fcntl():
+    script = "import sys; sys.modules['fcntl'] = None; import agent.__main__"
+    subprocess.run([sys.executable, "-c", script, "--pcap", SCAN], cwd=ROOT, check=True)
 
 
 def test_the_warm_up_reaches_every_loop_that_a_run_needs():

@@ -35,6 +35,4 @@ def test_originator_state_and_bytes_agree_with_zeek(shared_data):
             compared += 1
             if expected not in [{name: str(record[name]) for name in expected} for record in ours]:
                 differences.append((log.stem, expected))
-    print(f"{compared - len(differences)} of {compared} agree", *differences, sep="\n")
-    assert compared >= 30
-    assert len(differences) <= 0.05 * compared
+    assert (compared, differences) == (42, [])
