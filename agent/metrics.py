@@ -75,8 +75,9 @@ class _PipelineCollector(Collector):
 
 def _packets(pipeline: Pipeline) -> Iterator[Metric]:
     decoder, latest = pipeline.decoder, pipeline.meter.last_packet_time / SECOND
-    yield counter("packets", "Packets read.", decoder.packets)
-    yield counter("packets_skipped", "Packets read but in no connection.", decoder.skipped, "reason")
+    yield counter("packets", "Packets read.", decoder.packets + pipeline.filtered)
+    skipped = decoder.skipped | {"filtered": pipeline.filtered}
+    yield counter("packets_skipped", "Packets read but in no connection.", skipped, "reason")
     yield counter("packets_dropped", "Packets lost before they were read.", pipeline.dropped)
     yield gauge("last_packet_timestamp_seconds", "Time of the latest packet; 0 before the first.", latest)
 

@@ -13,6 +13,7 @@ from agent.outputs.records import RecordFormat
 from agent.outputs.summary import Totals, meter_totals
 from agent.policy import Policy
 from agent.statistics import Statistics
+from featurize.capture.filtering.packet_filter import PacketFilter
 from featurize.flow_meter import Extracted, FlowMeter, Traffic
 from featurize.packets import FrameBatch
 from models.classes import CLASSES
@@ -30,10 +31,13 @@ class Pipeline:
         max_connections: int | None = None,
         confusion_counter: ConfusionCounter | None = None,
         interfaces: Sequence[str] = (),
+        packet_filter: PacketFilter | None = None,
         watch: Callable[[np.ndarray], None] | None = None,
     ) -> None:
         """`interfaces` names the live ones, in the frames' numbering. `watch` gets the snapshots."""
         self.outputs = outputs
+        self.packet_filter = packet_filter
+        """The one that the source applies, whose rejections count as skipped packets."""
         self.meter = FlowMeter(max_connections)
         self.decoder, self.extractor = self.meter.decoder, self.meter.extractor
         self.confusion_counter = ConfusionCounter() if confusion_counter is None else confusion_counter
@@ -47,6 +51,10 @@ class Pipeline:
         self._keeps_history = confusion_counter is not None
         self._watch = watch
         self.reconfigure(policy)
+
+    @property
+    def filtered(self) -> int:
+        return self.packet_filter.rejected if self.packet_filter else 0
 
     def reconfigure(self, policy: Policy) -> None:
         """Apply to every snapshot from now on. Connections, incidents and counts carry over."""
@@ -73,6 +81,8 @@ class Pipeline:
 
     def totals(self) -> Totals:
         return meter_totals(self.meter) + Totals(
+            packets=self.filtered,
+            skipped=Counter(filtered=self.filtered),
             dropped=self.dropped,
             connections=Counter(dict(zip(CLASSES, self.statistics.connections.tolist(), strict=True))),
             alerts=self.outputs.alerts.written.copy(),

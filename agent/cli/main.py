@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from agent.cli.messages import PROGRAM, say
 from agent.errors import EXIT_INTERRUPTED, EXIT_UNREADABLE, EXIT_USAGE, InputError, SettingsError
-from featurize.errors import CaptureError
+from featurize.errors import CaptureError, FilterError
 from models.errors import CostError, DataError, ModelError
 
 COMMANDS = {
@@ -56,7 +56,7 @@ def run(arguments: Sequence[str]) -> int:
     except (InputError, CaptureError, DataError) as error:
         say(f"error: {error}")
         return EXIT_UNREADABLE
-    except (SettingsError, ModelError, CostError) as error:
+    except (SettingsError, FilterError, ModelError, CostError) as error:
         say(f"error: {error}")
         return EXIT_USAGE
     except KeyboardInterrupt:

@@ -11,12 +11,14 @@ from pathlib import Path
 from agent.cli.messages import on_terminal, say
 from agent.errors import EXIT_INTERRUPTED, EXIT_UNREADABLE, InputError
 from featurize.capture import CaptureReader
+from featurize.capture.filtering.packet_filter import PacketFilter
+from featurize.capture.quiet import QUIET_SPELL, filtered_in_time
 from featurize.flow_meter import Traffic
 from featurize.packets import FrameBatch
 from featurize.schema import SECOND
 from featurize.threads import POLLS_PER_SECOND, polled
 
-_QUIET_SPELL = 3 * SECOND  # covers the hold and the first report, but no connection's timeout
+_STALLED_LIVE = 3 * SECOND
 _STALLED_RECORDING = 6 * SECOND  # longer, since a mere pause in delivery should not change its records
 _LIVE_WITHIN = 60 * SECOND
 
@@ -24,7 +26,8 @@ _LIVE_WITHIN = 60 * SECOND
 class Reading:
     """One pass over the captures. Building it fails if none of them can be read."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], expression: str | None = None) -> None:
+        self.packet_filter = PacketFilter(expression) if expression else None
         self._reader = CaptureReader(paths)
         self._interrupted = threading.Event()
         batches = iter(self._reader)
@@ -45,6 +48,8 @@ class Reading:
         with ExitStack() as stack:
             stack.enter_context(_first_interrupt_calls(self._interrupted.set))
             traffic = with_quiet_spells(batches)
+            if self.packet_filter:
+                traffic = _filtered(traffic, self.packet_filter, is_pipe)
             if show_progress and on_terminal():
                 traffic = stack.enter_context(progress_bar(traffic, self._reader))
             yield traffic
@@ -52,12 +57,23 @@ class Reading:
     def conclude(self, summary: list[str]) -> int:
         """Print the problems and the summary, and return the exit status."""
         warnings = [f"warning: {warning}" for warning in self._reader.warnings]
-        for line in (*warnings, *(f"error: {error}" for error in self._reader.errors), *summary):
+        errors = self._reader.errors + (self.packet_filter.errors if self.packet_filter else [])
+        for line in (*warnings, *(f"error: {error}" for error in errors), *summary):
             say(line)
         if self._interrupted.is_set():
             say("interrupted: the results cover only the packets read")
             return EXIT_INTERRUPTED
-        return EXIT_UNREADABLE if self._reader.errors else 0
+        return EXIT_UNREADABLE if errors else 0
+
+
+def _filtered(traffic: Iterator[Traffic], packet_filter: PacketFilter, is_pipe: bool) -> Iterator[Traffic]:
+    for item in traffic:
+        if not isinstance(item, FrameBatch):
+            yield item
+        elif is_pipe:
+            yield from filtered_in_time(item, packet_filter)
+        else:
+            yield packet_filter.apply(item)
 
 
 def with_quiet_spells(batches: Iterator[FrameBatch | None]) -> Iterator[Traffic]:
@@ -68,14 +84,14 @@ def with_quiet_spells(batches: Iterator[FrameBatch | None]) -> Iterator[Traffic]
         if batch is None:
             idle_polls += 1
             if idle_polls == patience:
-                yield newest + _QUIET_SPELL
+                yield newest + QUIET_SPELL
         elif len(times := batch.frames["time"]):
-            if idle_polls >= patience > 0 and times[0] < newest + _QUIET_SPELL and not warned:
+            if idle_polls >= patience > 0 and times[0] < newest + QUIET_SPELL and not warned:
                 warned = True
                 say("warning: the pipe stalled and waiting connections were scored, so records may differ")
             newest, idle_polls = int(times.max()), 0
             is_live = abs(time.time_ns() - newest) < _LIVE_WITHIN
-            patience = (_QUIET_SPELL if is_live else _STALLED_RECORDING) * POLLS_PER_SECOND // SECOND
+            patience = (_STALLED_LIVE if is_live else _STALLED_RECORDING) * POLLS_PER_SECOND // SECOND
             yield batch
 
 

@@ -52,7 +52,9 @@ class Settings:
     pcap: tuple[Path, ...] = _option((), "PATH", "capture files or folders, merged by time; - for a pipe")
     interface: tuple[str, ...] = _option((), "NAME", "capture live, as a service", str, commas=True)
     follow: Path | None = _option(None, "DIR", "read the files that are rotated into DIR, as a service")
-    filter: str | None = _option(None, "BPF", "with --interface, capture only these packets", str)
+    filter: str | None = _option(
+        None, "BPF", "read only the packets that this tcpdump expression matches", str
+    )
     model: str | Path = _option("default", "MODEL", "default, kdd99 or a model file", _parse_model)
     costs: Path | None = _option(None, "FILE", "cost matrix, as CSV (default: the KDD Cup's)")
     labels: Path | None = _option(None, "FILE", "what connections really were, as CSV")
@@ -133,8 +135,6 @@ def load_settings(args: argparse.Namespace) -> Settings:
     settings = Settings(**from_file | from_flags, config=config)
     if len(sources := [flag(name) for name in _SOURCES if getattr(settings, name)]) > 1:
         raise SettingsError(f"{' and '.join(sources)} cannot be combined")
-    if settings.filter and not settings.interface:
-        raise SettingsError("--filter applies only to --interface")
     return settings
 
 

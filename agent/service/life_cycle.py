@@ -66,6 +66,7 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
             max_connections=settings.max_connections,
             confusion_counter=confusion_counter,
             interfaces=source.names,
+            packet_filter=source.packet_filter,
             watch=source.watch,
         )
         if source.can_wait:

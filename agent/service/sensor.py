@@ -44,7 +44,8 @@ class Sensor:
 
     def turn(self) -> None:
         if batch := self._stream.read():
-            self._pipeline.feed(batch)
+            chosen = self._pipeline.packet_filter
+            self._pipeline.feed(chosen.apply(batch) if chosen else batch)
         if (quiet_until := self._stream.quiet_until) is not None:
             self._pipeline.advance(quiet_until)
         self._pipeline.dropped = self._stream.dropped

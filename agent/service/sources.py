@@ -1,8 +1,10 @@
 """The two kinds of endless input, each with what the sensor does and exports for it."""
 
+import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -10,15 +12,16 @@ import numpy as np
 from prometheus_client.core import Metric
 
 from agent.cli.settings import Settings
-from agent.errors import SettingsError
 from agent.metrics import counter, gauge
 from agent.service.position import SavedPosition, position_path
 from agent.service.state_files import SAVE_SECONDS, StateFiles
+from featurize.capture.filtering.packet_filter import PacketFilter
 from featurize.capture.live.capture import Link, LiveCapture, open_links
-from featurize.capture.live.errors import FilterError
 from featurize.capture.live.folder import Folder
 from featurize.capture.live.follow import FollowedFolder
 from featurize.packets import FrameBatch
+
+log = logging.getLogger(__name__)
 
 _MEBIBYTE = 1 << 20
 
@@ -46,6 +49,7 @@ class Source(ABC):
 
     description: str
     names: tuple[str, ...] = ()
+    packet_filter: PacketFilter | None = None
     can_wait = False
     """Whether nothing is lost if reading pauses for the outputs to catch up."""
 
@@ -92,10 +96,7 @@ class _Interfaces(Source):
         yield gauge("link_up", "1 while the interface is up and being captured.", states, "interface")
 
     def _open(self, buffer_bytes: int) -> list[Link]:
-        try:
-            return open_links(self.names, buffer_bytes, self._settings.filter)
-        except FilterError as error:
-            raise SettingsError(str(error)) from None
+        return open_links(self.names, buffer_bytes, self._settings.filter)
 
 
 class _Folder(Source):
@@ -103,6 +104,8 @@ class _Folder(Source):
 
     def __init__(self, settings: Settings, folder: Path, state_files: StateFiles) -> None:
         self.description = f"following {folder}"
+        if settings.filter:
+            self.packet_filter = PacketFilter(settings.filter, partial(log.warning, "%s"))
         captures = Folder(folder)
         self._position = SavedPosition(position_path(settings, folder))
         self._follower = FollowedFolder(captures, self._position.progress)

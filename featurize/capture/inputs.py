@@ -3,21 +3,20 @@
 import os
 import re
 import stat
-import weakref
-from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
-
-from featurize.capture.sources import STANDARD_INPUT, open_source
+from featurize.capture.chunks import Chunk, read_chunk
+from featurize.capture.sources import CUT_SHORT, STANDARD_INPUT, CompressedFile, Pipe, PlainFile, open_source
 from featurize.capture.stream import CaptureStream
 from featurize.errors import CaptureError
 from featurize.packets import FrameBatch
+from featurize.threads import ahead
 
-_spare_buffers: deque[np.ndarray] = deque(maxlen=8)
+_CHUNKS_BEFORE_THREAD = 2  # a small file, or a glance at a large one, is not worth one
 
 
 @dataclass
@@ -26,7 +25,7 @@ class Input:
     size: int | None  # None for a pipe, which can be read only once
     in_folder: bool = False
     bytes_read: int = 0
-    warning: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -34,48 +33,36 @@ class Input:
         return "standard input" if self.path == STANDARD_INPUT else printable(self.path)
 
     def batches(self, batch_frames: int, chunk_bytes: Callable[[], int]) -> Iterator[FrameBatch]:
-        """Raises CaptureError after whatever could be read, or leaves a `warning`."""
+        """Raises CaptureError after whatever could be read, or leaves `warnings`."""
         stream = CaptureStream(self.name, batch_frames)
-        try:
-            for data in self._chunks(stream, chunk_bytes):
-                yield from stream.parse(data)
-        except EOFError:  # how a decompressor says that its input is cut off
-            self.warning = stream.finish(cut_off=True)
-        else:
-            self.warning = stream.finish()
+        with failures_named(self.name):
+            source = open_source(self.path)
+        chunks = self._chunks(source, lambda: max(chunk_bytes(), len(stream.unparsed)))
+        if isinstance(source, CompressedFile):
+            chunks = chain(islice(chunks, _CHUNKS_BEFORE_THREAD), ahead(chunks))
+        for chunk in chunks:
+            yield from stream.parse(chunk.after(stream.unparsed))
+        if source.is_unfinished:
+            raise CaptureError(f"{self.name}: {CUT_SHORT}; read the {stream.frames:,} packets before the cut")
+        self.warnings = stream.finish()
 
-    def _chunks(self, stream: CaptureStream, chunk_bytes: Callable[[], int]) -> Iterator[np.ndarray]:
-        """Each starts with what the stream left of the one before."""
-        try:
-            with closing(open_source(self.path)) as source:
-                while True:
-                    kept = len(stream.unparsed)
-                    buffer = _buffer(max(chunk_bytes(), 2 * kept))
-                    buffer[:kept] = stream.unparsed
-                    size = source.read_into(buffer[kept:])
-                    if size == 0:
-                        return
-                    self.bytes_read = source.bytes_read
-                    data = buffer[: kept + size]
-                    # A few bytes must not keep a large buffer from being used again.
-                    yield data.copy() if len(data) < len(buffer) // 2 else data
-        except EOFError:
-            raise
-        except Exception as failure:  # each decompressor has exceptions of its own
-            cause = getattr(failure, "strerror", None) or str(failure) or type(failure).__name__
-            raise CaptureError(f"{self.name}: {cause}") from None
+    def _chunks(self, source: PlainFile | Pipe, chunk_bytes: Callable[[], int]) -> Iterator[Chunk]:
+        with closing(source), failures_named(self.name):
+            while (chunk := read_chunk(source, chunk_bytes())).size:
+                self.bytes_read = source.bytes_read
+                yield chunk
 
 
-def _buffer(size: int) -> np.ndarray:
-    """Memory that is used again once no batch refers to it, since fresh pages cost more than the read."""
-    memory = np.empty(0, np.uint8)
-    with suppress(IndexError):
-        memory = _spare_buffers.pop()
-    if len(memory) != size:
-        memory = np.empty(size, np.uint8)
-    buffer = np.frombuffer(memory.data, np.uint8)  # views of this keep it alive, and not only `memory`
-    weakref.finalize(buffer, _spare_buffers.append, memory)
-    return buffer
+@contextmanager
+def failures_named(name: str | Path) -> Iterator[None]:
+    """Whatever goes wrong in reading becomes a CaptureError. Each decompressor has exceptions of its own."""
+    try:
+        yield
+    except OSError as failure:
+        raise CaptureError(f"{name}: {failure.strerror or failure}") from None
+    except Exception as failure:
+        cause = str(failure) or type(failure).__name__
+        raise CaptureError(f"{name}: the compressed data is damaged: {cause}") from None
 
 
 def printable(text: str) -> str:

@@ -8,9 +8,10 @@ from featurize.capture.records import MAX_FRAME_BYTES, NANOSECONDS, DamageError,
 from featurize.decode.headers import layout, read_at
 from featurize.jit import compiled
 
-_FILE = layout(magic=4, _version=4, _unused=8, _snap_length=4, link=4)
+_FILE = layout(magic=4, _version=4, _unused=8, snap_length=4, link=4)
 _HAS_FCS, _FCS_WORDS_SHIFT, _LINK_TYPE = 1 << 26, 28, 0xFFFF
 _RECORD = layout(seconds=4, fraction=4, captured=4, wire_bytes=4)
+_OLD_DIALECTS = "if this is an old dialect of pcap (Red Hat 6.1, version 2.2), `editcap -F pcap` converts it"
 
 
 class _Dialect(NamedTuple):
@@ -34,12 +35,13 @@ class Pcap:
     def __init__(self, magic: bytes) -> None:
         self._dialect = DIALECTS[magic]
         self._link_type: int | None = None
-        self._fcs_bytes = 0
+        self._snap_length = self._fcs_bytes = 0
+        self.link_types: set[int] = set()
 
     def parse(self, data: np.ndarray, at: int, frames: np.ndarray) -> tuple[int, int]:
         if self._link_type is not None:
             end, count, stuck = _read_records(
-                data, at, frames, *self._dialect, self._link_type, self._fcs_bytes
+                data, at, frames, *self._dialect, self._link_type, self._snap_length, self._fcs_bytes
             )
             if count or not stuck:
                 return end, count
@@ -47,16 +49,25 @@ class Pcap:
         # A file header after the first comes from `cat one.pcap two.pcap`.
         dialect = DIALECTS.get(header[: len(_FILE.magic)].tobytes())
         if dialect is None:
-            if header[: _RECORD.size].any():
-                raise DamageError(f"a packet claims more than the limit of {MAX_FRAME_BYTES:,} bytes")
-            raise DamageError("zeros in place of a packet")
+            raise DamageError(self._describe_damage(header))
         if len(header) < _FILE.size:
             return at, 0
-        link = int.from_bytes(header[list(_FILE.link)].tobytes(), "big" if dialect.big_endian else "little")
         self._dialect = dialect
+        link, self._snap_length = self._read(header, _FILE.link), self._read(header, _FILE.snap_length)
         self._link_type = link & _LINK_TYPE
         self._fcs_bytes = 2 * (link >> _FCS_WORDS_SHIFT) if link & _HAS_FCS else 0
+        self.link_types.add(self._link_type)
         return at + _FILE.size, 0
+
+    def _read(self, header: np.ndarray, field: tuple[int, ...]) -> int:
+        return int.from_bytes(header[list(field)].tobytes(), "big" if self._dialect.big_endian else "little")
+
+    def _describe_damage(self, header: np.ndarray) -> str:
+        if not header[: _RECORD.size].any():
+            return "zeros in place of a packet"
+        if self._read(header, _RECORD.captured) > MAX_FRAME_BYTES:
+            return f"a packet claims more than the limit of {MAX_FRAME_BYTES:,} bytes; {_OLD_DIALECTS}"
+        return f"a packet claims more bytes than were sent or captured; {_OLD_DIALECTS}"
 
 
 _MAGICS = tuple(int.from_bytes(magic) for magic in DIALECTS)
@@ -71,6 +82,7 @@ def _read_records(
     tick: int,
     record_bytes: int,
     link_type: int,
+    snap_length: int,
     fcs_bytes: int,
 ) -> tuple[int, int, bool]:
     """Returns the position reached, the number of frames, and whether what follows is not a packet."""
@@ -80,7 +92,7 @@ def _read_records(
         fraction = read_at(data, at, _RECORD.fraction, big_endian)
         captured = read_at(data, at, _RECORD.captured, big_endian)
         wire_bytes = read_at(data, at, _RECORD.wire_bytes, big_endian)
-        if captured > MAX_FRAME_BYTES:
+        if captured > MAX_FRAME_BYTES or (captured > wire_bytes and captured > snap_length > 0):
             return at, count, True
         if wire_bytes == 0 and (seconds | fraction | captured == 0 or seconds in _MAGICS):
             return at, count, True

@@ -54,6 +54,7 @@ _DAMAGE = {
 
 class Pcapng:
     def __init__(self) -> None:
+        self.link_types: set[int] = set()
         self._big_endian = False
         self._interfaces = np.empty(MAX_INTERFACES, _INTERFACE)
         self._interface_count = 0
@@ -91,6 +92,7 @@ class Pcapng:
         fcs_bytes = fcs if fcs < 8 else fcs // 8  # the standard says bits, but its example gives bytes
         self._interfaces[self._interface_count] = (link_type, snap_length, fcs_bytes, ticks, offset)
         self._interface_count += 1
+        self.link_types.add(link_type)
 
 
 def _options(block: bytes, order: str) -> Iterator[tuple[int, bytes]]:

@@ -8,13 +8,13 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+from featurize.capture.chunks import CHUNK_BYTES
 from featurize.capture.inputs import Input, find_inputs
 from featurize.capture.merge import Capture, merge, start_time
 from featurize.capture.stream import BATCH_FRAMES, NotACaptureError
 from featurize.errors import CaptureError
 from featurize.packets import FrameBatch
 
-_CHUNK_BYTES = 1 << 22  # shared between the files that are open
 _SMALLEST_CHUNK_BYTES = 1 << 16
 _PROBE_BYTES = 1 << 12
 _PROBE_FRAMES = 2
@@ -83,8 +83,7 @@ class CaptureReader:
             self.errors.append(str(error))
         self._open_inputs -= 1
         self.bytes_read += max(found.size or 0, found.bytes_read) - counted
-        if found.warning:
-            self.warnings.append(found.warning)
+        self.warnings += found.warnings
 
     def _chunk_bytes(self) -> int:
-        return max(_CHUNK_BYTES // self._open_inputs, _SMALLEST_CHUNK_BYTES)
+        return max(CHUNK_BYTES // self._open_inputs, _SMALLEST_CHUNK_BYTES)

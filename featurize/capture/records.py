@@ -19,6 +19,9 @@ class DamageError(Exception):
 
 
 class Container(Protocol):
+    link_types: set[int]
+    """Those declared so far."""
+
     def parse(self, data: np.ndarray, at: int, frames: np.ndarray) -> tuple[int, int]:
         """Read some whole records from `data[at]` into `frames`.
 

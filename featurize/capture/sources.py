@@ -8,88 +8,110 @@ import io
 import os
 import queue
 import stat
+import sys
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from itertools import chain
 
 import numpy as np
-from xopen import xopen
+
+from featurize.capture.compression import MAGIC_BYTES, Decompression, format_of
 
 STANDARD_INPUT = "-"
+CUT_SHORT = "the compressed data is cut short"
 
 _PIPE_BYTES = 1 << 20
-_FIRST_READ_BYTES, _LARGEST_READ_BYTES = 1 << 8, 1 << 19
+_READ_BYTES = 1 << 18
 _QUEUED_READS = 32
 _GATHER_SECONDS = 0.05
 
-
-class _Input(io.BufferedReader):
-    """Gives what has arrived without waiting for more, so that a decompressor does not hold packets back.
-
-    It is opened by descriptor and has no name, so xopen goes by the content and not by the extension.
-    """
-
-    read = io.BufferedReader.read1  # type: ignore[assignment]
-    readinto = io.BufferedReader.readinto1
+_Piece = bytes | memoryview
 
 
-def _decompressed(file: io.FileIO) -> Any:
-    return xopen(_Input(io.FileIO(file.fileno(), closefd=False)), "rb", threads=0)
+class PlainFile:
+    is_unfinished = False
+    """Whether the end that was reached lies within compressed data."""
 
-
-class FileSource:
     def __init__(self, file: io.FileIO) -> None:
         self._file = file
-        self._start = self._file.tell()
-        self._stream = _decompressed(self._file)
-        self._failure: Exception | None = None
-        self._position = 0
         self.bytes_read = 0
 
     def read_into(self, buffer: np.ndarray) -> int:
-        """Returns 0 at the end. Raises whatever the decompressor does, after the bytes before the fault."""
-        size = 0
-        while size < len(buffer) and not self._failure and (added := self._read_some(buffer[size:])):
-            size += added
-            self._position += added
-        if self._failure and not size:
-            raise self._failure
-        self.bytes_read = self._file.tell()
+        """Returns 0 at the end, and more later if the file grows."""
+        size = self._file.readinto(buffer.data) or 0
+        self.bytes_read += size
         return size
 
     def close(self) -> None:
         self._file.close()
 
-    def _read_some(self, buffer: np.ndarray) -> int:
+
+class CompressedFile(PlainFile):
+    def __init__(self, file: io.FileIO) -> None:
+        super().__init__(file)
+        self._start = file.tell()
+        self._pieces = self._decompress()
+        self._rest: _Piece = b""
+        self._failure: Exception | None = None
+
+    def read_into(self, buffer: np.ndarray) -> int:
+        """Raises whatever the decompressor does, after the bytes before the fault."""
+        size = 0
+        while size < len(buffer) and (piece := self._rest or next(self._pieces, b"")):
+            size, self._rest = _append(buffer, size, piece)
+        if self._failure and not size:
+            raise self._failure
+        return size
+
+    def close(self) -> None:
+        self._pieces = iter(())
+        super().close()
+
+    def _decompress(self) -> Iterator[bytes]:
+        """Gives an empty piece each time that it finds the end of the file."""
+        decompression, given = Decompression(), 0
         try:
-            return self._stream.readinto1(buffer)
+            while True:
+                # The first read is small, since it may be only to learn when the capture starts.
+                data = self._file.read(_READ_BYTES if self.bytes_read else io.DEFAULT_BUFFER_SIZE)
+                for piece in decompression.feed(data):
+                    given += len(piece)
+                    yield piece
+                self.bytes_read += len(data)
+                if not data:
+                    self.is_unfinished = decompression.is_unfinished
+                    yield b""
         except Exception as failure:
             self._failure = failure
-        # What the failed call had decompressed is lost with it, so start again and stop a byte short.
         with suppress(Exception):
-            lost = self._stream.tell() - self._position
-            if lost > 1:
-                self._file.seek(self._start)
-                self._stream = _decompressed(self._file)
-                self._stream.seek(self._position)
-                data = self._stream.read1(lost - 1)
-                buffer[: len(data)] = np.frombuffer(data, np.uint8)
-                return len(data)
-        return 0
+            for piece in self._creep_up_on_fault():
+                if len(piece) > given:
+                    yield piece[given:]
+                given = max(given - len(piece), 0)
+
+    def _creep_up_on_fault(self) -> Iterator[bytes]:
+        """Everything again, and the last read byte by byte, since a call that fails gives up its output."""
+        decompression, sound_until, end = Decompression(), self._start + self.bytes_read, self._file.tell()
+        for at in chain(range(self._start, sound_until, _READ_BYTES), range(sound_until, end)):
+            self._file.seek(at)
+            yield from decompression.feed(self._file.read(max(min(sound_until - at, _READ_BYTES), 1)))
 
 
-class PipeSource:
+class Pipe:
     """A thread reads ahead, so that a fast pipe gives large batches and a slow one gives prompt ones."""
 
     def __init__(self, file: io.FileIO) -> None:
-        with suppress(ImportError, AttributeError, OSError):  # only Linux can, and only for a true pipe
-            import fcntl
+        if sys.platform == "linux":
+            with suppress(OSError, ImportError):  # only a true pipe can be widened, and none needs to be
+                import fcntl
 
-            fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         self._reads: queue.Queue[bytes | Exception] = queue.Queue(_QUEUED_READS)
-        self._next: bytes | Exception | None = None
-        self._closed = False
+        self._next: _Piece | Exception | None = None
+        self._closed = self.is_unfinished = False
         self.bytes_read = 0
         threading.Thread(target=self._read_ahead, args=[file], name="pipe", daemon=True).start()
 
@@ -101,11 +123,9 @@ class PipeSource:
             raise self._next
         size = 0
         deadline = time.monotonic() + _GATHER_SECONDS
-        while isinstance(self._next, bytes) and self._next and size < len(buffer):
-            part = np.frombuffer(self._next, np.uint8)[: len(buffer) - size]
-            buffer[size : size + len(part)] = part
-            size += len(part)
-            self._next = self._next[len(part) :] or self._take_by(deadline)
+        while isinstance(self._next, _Piece) and self._next and size < len(buffer):
+            size, rest = _append(buffer, size, self._next)
+            self._next = rest or self._take_by(deadline)
         self.bytes_read += size
         return size
 
@@ -122,17 +142,41 @@ class PipeSource:
     def _read_ahead(self, file: io.FileIO) -> None:
         with file:
             try:
-                stream = _decompressed(file)
-                # A decompressor returns only full reads, so they start small to hold little back.
-                size = _FIRST_READ_BYTES
-                while not self._closed and (chunk := stream.read1(size)):
-                    self._reads.put(chunk)
-                    size = min(size + len(chunk) // 16, _LARGEST_READ_BYTES)
+                for piece in self._pieces(file):
+                    if self._closed:
+                        return
+                    self._reads.put(piece)
                 self._reads.put(b"")
             except Exception as failure:
                 self._reads.put(failure)
 
+    def _pieces(self, file: io.FileIO) -> Iterator[bytes]:
+        reads, start = iter(partial(file.read, _READ_BYTES), b""), b""
+        while len(start) < MAGIC_BYTES and (data := next(reads, b"")):
+            start += data
+        if not format_of(start):
+            yield from chain([start], reads)
+            return
+        decompression = Decompression()
+        for data in chain([start], reads):
+            yield from decompression.feed(data)
+        self.is_unfinished = decompression.is_unfinished
 
-def open_source(path: str) -> FileSource | PipeSource:
+
+def _append(buffer: np.ndarray, size: int, piece: _Piece) -> tuple[int, _Piece]:
+    """Returns the new size, and what did not fit."""
+    part = np.frombuffer(piece, np.uint8)[: len(buffer) - size]
+    buffer[size : size + len(part)] = part
+    return size + len(part), memoryview(piece)[len(part) :]
+
+
+def file_source(file: io.FileIO) -> PlainFile:
+    """Compression is known by content and not by name."""
+    start = file.read(MAGIC_BYTES)
+    file.seek(-len(start), os.SEEK_CUR)
+    return CompressedFile(file) if format_of(start) else PlainFile(file)
+
+
+def open_source(path: str) -> PlainFile | Pipe:
     file = io.FileIO(os.dup(0) if path == STANDARD_INPUT else path)
-    return FileSource(file) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else PipeSource(file)
+    return file_source(file) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else Pipe(file)

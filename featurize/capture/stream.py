@@ -1,11 +1,14 @@
 """An incremental parser of one capture: bytes in, frames out."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from featurize.capture import pcap, pcapng
 from featurize.capture.records import Container, DamageError
+from featurize.decode.cursor import LINK_TYPE
+from featurize.decode.layers import DECODERS
 from featurize.errors import CaptureError
 from featurize.packets import FRAME, FrameBatch, read_only
 
@@ -14,6 +17,10 @@ BATCH_FRAMES = 1 << 15
 _MAGIC_BYTES = 4
 _SHORTEST_RECORD = 16
 _LZ4_MAGIC = b"\x04\x22\x4d\x18"
+_IS_DECODED = np.zeros(1 << 16, bool)
+_IS_DECODED[
+    [layer - LINK_TYPE for each in DECODERS.values() for layer in each if layer // LINK_TYPE == 1]
+] = True
 
 
 class NotACaptureError(CaptureError):
@@ -33,6 +40,7 @@ class CaptureStream:
         self.position = 0
         self.frames = 0
         self.unparsed = np.empty(0, np.uint8)
+        self._undecodable: Counter[int] = Counter()
         self._batch_frames = batch_frames
         self._resume_at = resume_at
         self._container: Container | None = None
@@ -52,6 +60,7 @@ class CaptureStream:
             data = data[used:]
             self.position += used
             self.frames += count
+            self._count_undecodable(frames[:count])
             if len(batch.frames):
                 yield batch
             if damage:
@@ -62,16 +71,32 @@ class CaptureStream:
                 self.unparsed = data.copy()
                 return
 
-    def finish(self, cut_off: bool = False) -> str | None:
-        """Call at the end of the input. Returns a warning if it was cut off or held no packets."""
-        if self._container is None and not cut_off:
+    def finish(self) -> list[str]:
+        """Call at the end of the input. Returns warnings, or raises CaptureError if it was of no use."""
+        if self._container is None:
             cause = "not a pcap or pcapng capture" if len(self.unparsed) else "empty, so not a capture"
             raise NotACaptureError(f"{self.name}: {cause}")
         if self.position == 0:
             raise CaptureError(f"{self.name}: cut off before the end of its file header")
-        if cut_off or len(self.unparsed):
-            return f"{self.name}: the last packet is cut off; read the {self.frames:,} before it"
-        return None if self.frames else f"{self.name}: the capture holds no packets"
+        warnings = []
+        if skipped := self._undecodable.total():
+            link_types = ", ".join(map(str, sorted(self._undecodable)))
+            warnings.append(f"{self.name}: unknown link type {link_types} in {skipped:,} of its packets")
+            if skipped == self.frames:
+                raise CaptureError(
+                    f"{self.name}: unknown link type {link_types}, so no packet can be decoded"
+                )
+        if len(self.unparsed):
+            warnings.append(f"{self.name}: the last packet is cut off; read the {self.frames:,} before it")
+        elif not self.frames:
+            warnings.append(f"{self.name}: the capture holds no packets")
+        return warnings
+
+    def _count_undecodable(self, frames: np.ndarray) -> None:
+        if self._container and not _IS_DECODED[list(self._container.link_types)].all():
+            link_types = frames["link_type"]
+            unknown, counts = np.unique(link_types[~_IS_DECODED[link_types]], return_counts=True)
+            self._undecodable.update(dict(zip(unknown.tolist(), counts.tolist(), strict=True)))
 
     def _fill(self, data: np.ndarray, frames: np.ndarray) -> tuple[int, int, str | None]:
         """Returns the bytes used, the number of frames, and the damage that stopped it, if any."""

@@ -28,7 +28,7 @@ def test_time_passes_once_and_only_after_an_unbroken_silence(age, patience):
     moment = time.time_ns() - age * SECOND
     batch = batch_at(moment)
     assert ticks(*silence(60), batch, *silence(patience - 1), batch, *silence(patience - 1)) == []
-    assert ticks(batch, *silence(patience)) == ticks(batch, *silence(60)) == [moment + 3 * SECOND]
+    assert ticks(batch, *silence(patience)) == ticks(batch, *silence(60)) == [moment + 4 * SECOND]
 
 
 @pytest.mark.parametrize(("gap", "warnings"), [(1, 1), (4, 0)])

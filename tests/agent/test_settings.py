@@ -93,11 +93,6 @@ def test_a_mistake_names_the_file_and_the_cause(config, text, cause):
         load_settings(parse("--config", config(text)))
 
 
-def test_a_filter_needs_an_interface():
-    with pytest.raises(SettingsError, match="only to --interface"):
-        load_settings(parse("--pcap", "a", "--filter", "tcp"))
-
-
 def test_the_manual_lists_every_flag():
     manual = (ROOT / "docs" / "reference.md").read_text()
     assert [name for name in OPTIONS if f"`{flag(name)} " not in manual] == []

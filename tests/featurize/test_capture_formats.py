@@ -2,12 +2,14 @@ import bz2
 import csv
 import gzip
 import lzma
+import os
 import random
 import struct
+import threading
 import tracemalloc
 
 import pytest
-from xopen import xopen
+from xopen import xopen, zstd
 
 from featurize.capture import CaptureReader
 from featurize.capture.pcapng import MAX_INTERFACES
@@ -34,6 +36,10 @@ FRAMES = [Frame(START + 1000 * index, RNG.randbytes(index % 90), cut=index % 3) 
 PCAPNG_START = section() + interface() + packet_block(FRAMES[0], FRAMES[0].time // 1000)
 
 
+def checked_zstd(content):
+    return zstd.compress(content, options={zstd.CompressionParameter.checksum_flag: 1})
+
+
 @pytest.fixture
 def read_bytes(tmp_path):
     def read_bytes(content, name="x.pcap", **options):
@@ -58,7 +64,7 @@ def test_a_stream_takes_any_pieces_and_resumes_at_any_batch(container):
             seen += frames_of([batch])
             rest = frames_of(CaptureStream("x", 4, resume_at=stream.position).feed(content))
             assert seen + rest == FRAMES[:30]
-    assert (seen, stream.finish()) == (FRAMES[:30], None)
+    assert (seen, stream.finish()) == (FRAMES[:30], [])
 
 
 @pytest.mark.parametrize("resolution", [*range(20), *range(0x80, 0xC0)])
@@ -109,25 +115,83 @@ def test_a_cut_off_last_packet_is_a_warning(read_bytes, container, missing):
     assert warning.endswith("x.pcap: the last packet is cut off; read the 398 before it")
 
 
-@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
-def test_a_cut_off_compressed_file_gives_all_that_can_be_decompressed(read_bytes, compress):
-    frames, errors, (warning,) = read_bytes(compress(pcap([*FRAMES, FRAMES[0]])[:-1])[:-4])
-    assert (frames, errors) == (FRAMES, [])
+@pytest.fixture(params=["file", "pipe"])
+def read_either_way(request, tmp_path, read_bytes):
+    def read_piped(content):
+        os.mkfifo(tmp_path / "x.pcap")
+        threading.Thread(target=(tmp_path / "x.pcap").write_bytes, args=[content]).start()
+        return read(tmp_path / "x.pcap")
+
+    return read_bytes if request.param == "file" else read_piped
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, checked_zstd])
+def test_a_compressed_file_without_its_end_is_an_error_after_all_that_it_holds(read_either_way, compress):
+    frames, (error,), warnings = read_either_way(compress(pcap(FRAMES))[:-3])
+    assert (frames, warnings) == (FRAMES, [])
+    assert "x.pcap: the compressed data is cut short; read the 399 packets" in error
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, checked_zstd])
+def test_a_whole_compressed_file_of_a_cut_off_capture_is_only_a_warning(read_either_way, compress):
+    frames, errors, (warning,) = read_either_way(compress(pcap(FRAMES)[:-1]))
+    assert (frames, errors) == (FRAMES[:-1], [])
     assert "cut off" in warning
 
 
-def test_a_zstd_file_cut_off_in_the_middle_gives_at_least_its_whole_blocks(tmp_path, read_bytes):
+def test_a_zstd_file_cut_off_in_the_middle_gives_at_least_its_whole_blocks(read_bytes):
     frames = [Frame(START, RNG.randbytes(1000)) for _ in range(300)]
-    with xopen(tmp_path / "x.zst", "wb", threads=0) as file:
-        file.write(pcap(frames))
-    found, errors, (_,) = read_bytes((tmp_path / "x.zst").read_bytes()[:-100])
-    assert (found, errors) == (frames[: max(len(found), 257)], [])
+    found, (_,), _ = read_bytes(zstd.compress(pcap(frames))[:-100])
+    assert found == frames[: max(len(found), 257)]
 
 
-def test_a_wrong_gzip_checksum_is_an_error_after_the_frames(read_bytes):
-    frames, (error,), _ = read_bytes(gzip.compress(pcap(FRAMES))[:-8] + bytes(8))
-    assert frames == FRAMES[:-1]
-    assert "x.pcap: CRC check failed" in error
+@pytest.mark.parametrize(("compress", "trailer"), [(gzip.compress, 8), (checked_zstd, 4)])
+def test_a_wrong_checksum_is_an_error_after_every_frame(read_either_way, compress, trailer):
+    frames, (error,), _ = read_either_way(compress(pcap(FRAMES))[:-trailer] + bytes(trailer))
+    assert frames == FRAMES
+    assert "x.pcap: the compressed data is damaged" in error
+
+
+def test_damage_amid_compressed_data_loses_nothing_before_it(read_bytes):
+    content = gzip.compress(pcap(FRAMES))[:-8] + bytes(8) + gzip.compress(pcap(FRAMES))
+    frames, (error,), _ = read_bytes(content)
+    assert frames == FRAMES and "damaged" in error
+
+
+@pytest.mark.parametrize("magic", [0x184D2A50, 0x184D2A5F])
+def test_zstd_may_hold_skippable_frames_anywhere(read_either_way, magic):
+    whole, skippable = pcap(FRAMES), struct.pack("<3I", magic, 4, 0)
+    content = b"".join(skippable + zstd.compress(part) for part in (whole[:999], whole[999:])) + skippable
+    assert read_either_way(content) == (FRAMES, [], [])
+
+
+def test_a_large_compressed_file_of_several_padded_members_is_read_whole(read_bytes):
+    frames = [Frame(START + 1000 * index, index.to_bytes(1400)) for index in range(6000)]
+    assert read_bytes((gzip.compress(pcap(frames), 1) + bytes(700)) * 3) == (frames * 3, [], [])
+
+
+@pytest.mark.parametrize(
+    ("magic", "minor", "layout"),
+    [
+        (0xA1B2C3D4, 4, "<4I8x"),  # Red Hat 6.1
+        (0xA1B2C3D4, 4, "<4I4x"),  # Nokia
+        (0xA1B2CD34, 4, "<4I12x"),  # SuSE 6.3
+        (0xA1B2C3D4, 2, "<4I"),  # the two lengths change places
+    ],
+)
+def test_an_old_dialect_is_refused_with_the_way_to_convert_it(read_bytes, magic, minor, layout):
+    lengths = (1514, 96) if minor == 2 else (96, 1514)
+    record = struct.pack(layout, 950_000_000, 5000, *lengths) + b"p" * 96
+    _, (error,), _ = read_bytes(struct.pack("<IHH8xII", magic, 2, minor, 96, 1) + record * 5)
+    assert "`editcap -F pcap` converts it" in error
+
+
+def test_an_unknown_link_type_is_an_error_unless_other_packets_can_be_decoded(read_bytes):
+    usb = [frame._replace(link_type=220) for frame in FRAMES]
+    frames, (error,), _ = read_bytes(pcap(usb))
+    assert frames == usb and "x.pcap: unknown link type 220, so no packet" in error
+    _, errors, (warning,) = read_bytes(pcapng(usb[:5] + FRAMES))
+    assert not errors and "x.pcap: unknown link type 220 in 5 of its packets" in warning
 
 
 @pytest.mark.parametrize(

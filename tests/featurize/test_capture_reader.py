@@ -4,11 +4,13 @@ import random
 import subprocess
 import sys
 import threading
+import zlib
 from pathlib import Path
 
 import pytest
 
 from featurize.capture import CaptureReader
+from tests.support.command import SCAN
 from tests.support.frames import read
 from tools.fuzz.containers import SECOND, Frame, frames_of, pcap, pcapng
 from tools.fuzz.traffic import START
@@ -139,6 +141,25 @@ def test_a_compressed_pipe_merges_with_a_file(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[gzip.compress(pcapng(even))]).start()
     assert read(*save(tmp_path, odd=odd), tmp_path / "pipe") == (sorted(even + odd), [], [])
+
+
+def test_a_compressed_pipe_holds_nothing_back(tmp_path):
+    frames, packer = numbered(range(30), size=100), zlib.compressobj(wbits=31)
+    os.mkfifo(tmp_path / "pipe")
+    with (tmp_path / "pipe").open("r+b", buffering=0) as pipe:
+        pipe.write(packer.compress(pcap(frames)) + packer.flush(zlib.Z_SYNC_FLUSH))
+        assert frames_of([next(iter(CaptureReader([tmp_path / "pipe"])))]) == frames
+
+
+def test_reading_a_file_needs_no_module_that_only_unix_has():
+    program = f"""
+import sys
+sys.modules.update(dict.fromkeys(["fcntl", "grp", "pwd", "resource", "termios"]))
+from agent.cli.main import run
+sys.exit(run(["--pcap", "{SCAN}"]))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
 
 
 def test_a_folder_on_standard_input_is_an_error(tmp_path, monkeypatch):

@@ -40,7 +40,7 @@ def compress(path):
 def eager(monkeypatch):
     monkeypatch.setattr(follow, "_SCAN_SECONDS", 0)
     monkeypatch.setattr(follow, "_REST_PER_SCAN", 0)
-    monkeypatch.setattr(follow, "_CHUNK_BYTES", 200)
+    monkeypatch.setattr(follow, "CHUNK_BYTES", 200)
 
 
 class Reader:

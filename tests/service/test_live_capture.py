@@ -13,11 +13,10 @@ from scapy.layers.inet import IP
 from scapy.layers.l2 import Dot1Q
 
 from featurize.capture.live.capture import LiveCapture, open_links
-from featurize.capture.live.errors import FilterError
 from featurize.capture.live.interfaces import Framing
 from featurize.capture.live.merge import TimeMerge
 from featurize.capture.live.scapy_link import ScapyLink
-from featurize.errors import CaptureError
+from featurize.errors import CaptureError, FilterError
 from featurize.packets import FRAME, FrameBatch
 from tests.support.live import datagram, ethernet, eventually, send
 

@@ -45,9 +45,11 @@ def _read_captures(settings: Settings, policy: "Policy") -> int:
             from agent.service.endpoint import MetricsServer
 
             server = stack.enter_context(MetricsServer(settings.metrics))
-        reading = Reading(settings.pcap)
+        reading = Reading(settings.pcap, settings.filter)
         outputs = stack.enter_context(open_outputs(settings))
-        pipeline = Pipeline(policy, outputs, max_connections=settings.max_connections)
+        pipeline = Pipeline(
+            policy, outputs, max_connections=settings.max_connections, packet_filter=reading.packet_filter
+        )
         if settings.metrics or settings.metrics_file:
             from agent.metrics import build_registry, write_metrics_file
 

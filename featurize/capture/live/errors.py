@@ -6,10 +6,6 @@ from collections.abc import Iterable
 from featurize.errors import CaptureError
 
 
-class FilterError(Exception):
-    """A capture filter is wrong, or cannot be used on this interface."""
-
-
 def unknown_interface(name: str, known: Iterable[str]) -> CaptureError:
     return CaptureError(f"{name}: no such interface; this host has {', '.join(known)}")
 

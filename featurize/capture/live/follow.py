@@ -6,22 +6,20 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
+from featurize.capture.chunks import CHUNK_BYTES
 from featurize.capture.live.folder import Folder, Found, first_packet
 from featurize.capture.live.growing_file import GrowingFile, Version
 from featurize.capture.live.progress import Mark, Progress
+from featurize.capture.quiet import QUIET_SPELL
 from featurize.errors import CaptureError
 from featurize.packets import NO_TIME, FrameBatch
-from featurize.schema import SECOND, SNAPSHOT_INTERVAL
+from featurize.schema import SECOND
 
 log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 3.0
 """After this long with no new packet, those already read are judged without waiting for more."""
 
-_IDLE_ADVANCE = SNAPSHOT_INTERVAL + SECOND
-"""Enough for a snapshot of every connection. More could time out one that the next file continues."""
-
-_CHUNK_BYTES = 1 << 22
 _SCAN_SECONDS = 0.2
 _REST_PER_SCAN = 20  # so that listing a huge folder takes a twentieth of the time at most
 
@@ -68,7 +66,7 @@ class FollowedFolder:
         is_idle = not self.behind and time.monotonic() - self._last_busy > PATIENCE_SECONDS
         if not is_idle or self.last_frame_time == NO_TIME:
             return None
-        return min((self.quiet_until or self.last_frame_time) + SECOND, self.last_frame_time + _IDLE_ADVANCE)
+        return min((self.quiet_until or self.last_frame_time) + SECOND, self.last_frame_time + QUIET_SPELL)
 
     def _scan(self) -> None:
         started = time.monotonic()
@@ -89,7 +87,7 @@ class FollowedFolder:
         found = self.waiting[0]
         with suppress(CaptureError):  # the scan below reports it
             if first_packet(found.path) == found.first:
-                self._current = found, GrowingFile(found.path, _CHUNK_BYTES, self.progress.position(found))
+                self._current = found, GrowingFile(found.path, CHUNK_BYTES, self.progress.position(found))
                 self.waiting.popleft()
                 return
         self.folder.distrust(found.path)
@@ -108,10 +106,16 @@ class FollowedFolder:
             self._last_busy = time.monotonic()
         self._mark(found, file, file.read_whole)
         if file.read_whole and (self.waiting or file.is_spent):
-            if file.ends_mid_packet and self.waiting:
-                log.warning("%s: the last packet is cut off", file.path)
-            self.close()
+            self._finish(file)
         return batch
+
+    def _finish(self, file: GrowingFile) -> None:
+        try:
+            for warning in file.finish():
+                log.warning("%s", warning)
+        except CaptureError as error:
+            self.folder.report(error)
+        self.close()
 
     def _mark(self, found: Found, file: GrowingFile, read_whole: Version | None) -> None:
         mark = Mark(file.position, found.version.inode, read_whole)

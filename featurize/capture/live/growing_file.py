@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from featurize.capture.sources import FileSource
+from featurize.capture.chunks import read_chunk
+from featurize.capture.inputs import failures_named
+from featurize.capture.sources import CUT_SHORT, file_source
 from featurize.capture.stream import CaptureStream
 from featurize.errors import CaptureError
 from featurize.packets import FrameBatch
@@ -41,22 +43,22 @@ class GrowingFile:
         self._batches: Iterator[FrameBatch] = iter(())
         self.is_spent = False
         """Whether it must be opened again to see any more."""
-        try:
+        with failures_named(path):
             file = io.FileIO(path)
             self._descriptor = file.fileno()
             self._head = os.pread(self._descriptor, _HEAD_BYTES, 0)
-            self._source = FileSource(file)
-        except OSError as error:
-            raise CaptureError(f"{path}: {error.strerror}") from None
+            self._source = file_source(file)
 
     @property
     def position(self) -> int:
         """The end of the last batch, in uncompressed bytes."""
         return max(self._stream.position, self._resume_at)
 
-    @property
-    def ends_mid_packet(self) -> bool:
-        return len(self._stream.unparsed) > 0
+    def finish(self) -> list[str]:
+        """Call when it will grow no more. Returns warnings."""
+        if self._source.is_unfinished:
+            raise CaptureError(f"{self.path}: {CUT_SHORT}")
+        return self._stream.finish()
 
     def read(self) -> FrameBatch | None:
         """The next frames, if one more chunk of the file is enough to reach any."""
@@ -70,21 +72,14 @@ class GrowingFile:
         self._source.close()
 
     def _next_chunk(self) -> np.ndarray:
-        kept = len(self._stream.unparsed)
-        chunk = np.empty(kept + self._chunk_bytes, np.uint8)
-        chunk[:kept] = self._stream.unparsed
-        try:
+        with failures_named(self.path):
             version = Version.of(os.fstat(self._descriptor))
-            size = self._source.read_into(chunk[kept:])
+            chunk = read_chunk(self._source, max(self._chunk_bytes, len(self._stream.unparsed)))
             overwritten = os.pread(self._descriptor, len(self._head), 0) != self._head
-        except EOFError:  # a decompressor cannot carry on from where it ran dry
-            size, overwritten, self.is_spent = 0, False, True
-        except Exception as error:  # each decompressor has exceptions of its own
-            raise CaptureError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from None
         if overwritten and self.read_whole is None:
             raise CaptureError(f"{self.path}: overwritten before it was read to the end")
         if overwritten:
             self.is_spent = True
-            return chunk[:0]
-        self.read_whole = None if size else version
-        return chunk[: kept + size]
+            return self._stream.unparsed
+        self.read_whole = None if chunk.size else version
+        return chunk.after(self._stream.unparsed)

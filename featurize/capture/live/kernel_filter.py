@@ -2,10 +2,12 @@
 
 import ctypes
 import socket
+import struct
 
-from scapy.libs.structures import bpf_insn, bpf_program, sock_fprog
+import numpy as np
 
-from featurize.capture.live.errors import FilterError
+from featurize.capture.filtering import machine
+from featurize.capture.filtering.libpcap import WHOLE_PACKET, compile_and_close, library
 from featurize.capture.live.interfaces import (
     COOKED_DIRECTION_AT,
     COOKED_HEADER_BYTES,
@@ -13,15 +15,13 @@ from featurize.capture.live.interfaces import (
     Framing,
     Interface,
 )
+from featurize.errors import FilterError
 
 _SO_ATTACH_FILTER = 26
-_WHOLE_PACKET = 262_144
-_OPTIMISE, _NETMASK_UNKNOWN = 1, 0xFFFFFFFF
-
-_CLASS_BITS, _MODE_BITS = 0x07, 0xE0
-_LOAD_CLASSES = (0x00, 0x01)  # BPF_LD, BPF_LDX
-_PACKET_MODES = (0x20, 0x40, 0xA0)  # BPF_ABS, BPF_IND, BPF_MSH
-_SKF_AD_PROTOCOL, _SKF_AD_PKTTYPE = -0x1000, -0x1000 + 4
+_PROGRAM = struct.Struct("HP")  # struct sock_fprog
+_LOADS = (machine.LOAD, machine.LOAD_INDEX)
+_PACKET_MODES = (machine.ABSOLUTE, machine.INDIRECT, machine.HEADER_LENGTH)
+_SKF_AD_PROTOCOL, _SKF_AD_PKTTYPE = 0xFFFFF000, 0xFFFFF004
 _COOKED_FIELDS = {COOKED_DIRECTION_AT: _SKF_AD_PKTTYPE, COOKED_PROTOCOL_AT: _SKF_AD_PROTOCOL}
 
 
@@ -30,34 +30,25 @@ def attach_filter(capture: socket.socket, expression: str, interface: Interface)
         instructions = _compile(expression, interface)
         if interface.framing == Framing.COOKED:
             for instruction in filter(_reads_packet, instructions):
-                instruction.k = _without_cooked_header(instruction.k)
-        program = sock_fprog(len(instructions), instructions)
-        capture.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, bytes(program))
-    except (OSError, ValueError) as error:
+                instruction["k"] = _without_cooked_header(int(instruction["k"]))
+        program = _PROGRAM.pack(len(instructions), instructions.ctypes.data)
+        capture.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
+    except (OSError, ValueError, struct.error) as error:
         raise FilterError(f"filter {expression!r} cannot be used on {interface.name}: {error}") from error
 
 
-def _compile(expression: str, interface: Interface) -> ctypes.Array[bpf_insn]:
-    from scapy.libs import winpcapy as libpcap  # raises OSError where libpcap is not installed
-
-    handle = None
+def _compile(expression: str, interface: Interface) -> np.ndarray:
+    libpcap, handle = library(), None
     if interface.framing == Framing.ETHERNET:
-        # Only for an open device does libpcap snapshot for `vlan` where the kernel has moved the tag.
+        # Only for an open device does libpcap look for `vlan` where the kernel has moved the tag.
         reason = ctypes.create_string_buffer(libpcap.PCAP_ERRBUF_SIZE)
-        handle = libpcap.pcap_open_live(interface.name.encode(), _WHOLE_PACKET, 0, 0, reason)
-    handle = handle or libpcap.pcap_open_dead(interface.framing, _WHOLE_PACKET)
-    program = bpf_program()
-    try:
-        if libpcap.pcap_compile(handle, program, expression.encode(), _OPTIMISE, _NETMASK_UNKNOWN):
-            raise ValueError(libpcap.pcap_geterr(handle).decode(errors="replace"))
-        return (bpf_insn * program.bf_len)(*program.bf_insns[: program.bf_len])
-    finally:
-        libpcap.pcap_freecode(program)
-        libpcap.pcap_close(handle)
+        handle = libpcap.pcap_open_live(interface.name.encode(), WHOLE_PACKET, 0, 0, reason)
+    return compile_and_close(expression, handle or libpcap.pcap_open_dead(interface.framing, WHOLE_PACKET))
 
 
-def _reads_packet(instruction: bpf_insn) -> bool:
-    return instruction.code & _CLASS_BITS in _LOAD_CLASSES and instruction.code & _MODE_BITS in _PACKET_MODES
+def _reads_packet(instruction: np.void) -> bool:
+    code = instruction["code"]
+    return code & machine.CLASS_BITS in _LOADS and code & machine.MODE_BITS in _PACKET_MODES
 
 
 def _without_cooked_header(offset: int) -> int:

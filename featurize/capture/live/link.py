@@ -2,10 +2,10 @@
 
 import logging
 
-from featurize.capture.live.errors import FilterError, not_permitted, unknown_interface
+from featurize.capture.live.errors import not_permitted, unknown_interface
 from featurize.capture.live.interfaces import Interface, find_interface, interface_names
 from featurize.capture.live.ring import Ring
-from featurize.errors import CaptureError
+from featurize.errors import CaptureError, FilterError
 from featurize.packets import FrameBatch
 
 log = logging.getLogger(__name__)

@@ -47,7 +47,7 @@ class Ring:
 
     def apply_filter(self) -> None:
         if self._expression:
-            from featurize.capture.live.kernel_filter import attach_filter  # imports scapy
+            from featurize.capture.live.kernel_filter import attach_filter
 
             attach_filter(self._socket, self._expression, self.interface)
 

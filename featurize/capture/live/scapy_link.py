@@ -9,8 +9,8 @@ import numpy as np
 import scapy.all as scapy
 from scapy.error import Scapy_Exception
 
-from featurize.capture.live.errors import FilterError, not_permitted, unknown_interface
-from featurize.errors import CaptureError
+from featurize.capture.live.errors import not_permitted, unknown_interface
+from featurize.errors import CaptureError, FilterError
 from featurize.packets import FRAME, FrameBatch
 
 _WAIT_SECONDS = 0.2

@@ -1,0 +1,1 @@
+"""Choosing frames by an expression in tcpdump's syntax."""
