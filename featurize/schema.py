@@ -5,6 +5,8 @@ from enum import Enum
 
 import numpy as np
 
+from featurize.windows.declarations import WINDOWS
+
 KDD_PROTOCOLS = ("tcp", "udp", "icmp")
 PROTOCOLS = (*KDD_PROTOCOLS, "other")
 FLAGS = ("OTH", "REJ", "RSTO", "RSTOS0", "RSTR", "S0", "S1", "S2", "S3", "SF", "SH")
@@ -18,6 +20,7 @@ SERVICES = (
     "urp_i", "uucp", "uucp_path", "vmnet", "whois", "X11", "Z39_50",
 )  # fmt: skip
 OUTCOMES = ("served", "empty", "unanswered", "refused", "abandoned", "stray", "one_way", "reply")
+EARLY_OUTCOMES = (*OUTCOMES, "unsolicited")
 APP_PROTOCOLS = (
     "unknown", "http", "tls", "ssh", "ftp", "smtp", "pop3", "imap", "telnet", "dns", "snmp", "sip", "krb5",
     "rdp", "smb", "ldap", "mysql", "pgsql", "redis", "rfb", "ntp",
@@ -149,7 +152,7 @@ PROGRESS_COLUMNS = (
     _category("outcome", OUTCOMES, "How far the connection got."),
     _bit("failed", "the connection got nowhere"),
     _bit("slight", "the originator's attempt failed or carried under 1,000 bytes"),
-    _bit("fleeting", "the attempt was slight and no part of a monitor's regular rounds"),
+    _bit("fleeting", "the attempt was slight, and either its target is new or its source mostly fails"),
     _bit("unrewarded", "the originator's attempt drew no payload and did not expire on the way"),
     _bit("still_open", "we saw the TCP connection open and not close"),
     _bit("stalled", "it is open, but one side has sent no data or the originator has stopped reading"),
@@ -246,12 +249,34 @@ SOURCE_COLUMNS = (
     ),
 )
 
-ADDED_COLUMNS = PROGRESS_COLUMNS + SOURCE_COLUMNS + EXCHANGE_COLUMNS + APPLICATION_COLUMNS
+DECAYING_COLUMNS = (
+    *(_count(window.name, window.unit, window.phrase) for window in WINDOWS),
+    _count("early_milliseconds", "milliseconds", "milliseconds from first to last packet in its first 2 s"),
+    _count("early_src_bytes", "bytes", "bytes sent in its first 2 s"),
+    _count("early_dst_bytes", "bytes", "bytes in reply in its first 2 s"),
+    _count("early_packets", "packets", "packets either way in its first 2 s"),
+)
+EARLY_OUTCOME = _category("early_outcome", EARLY_OUTCOMES, "How far it had got at its first snapshot.")
+MEMORY_COLUMNS = (*DECAYING_COLUMNS, EARLY_OUTCOME)
+"""What `featurize.windows.decaying` writes."""
+
+ADDED_COLUMNS = PROGRESS_COLUMNS + SOURCE_COLUMNS + EXCHANGE_COLUMNS + APPLICATION_COLUMNS + MEMORY_COLUMNS
 WINDOW_COLUMNS = TRAFFIC_COLUMNS + SOURCE_COLUMNS
 KDD_COLUMNS = BASIC_COLUMNS + CONTENT_COLUMNS + TRAFFIC_COLUMNS
 FEATURE_COLUMNS = KDD_COLUMNS + ADDED_COLUMNS
 RECORD_COLUMNS = IDENTITY_COLUMNS + FEATURE_COLUMNS
 COLUMNS = {column.name: column for column in RECORD_COLUMNS}
+
+SLIDING_NAMES = frozenset(column.name for column in WINDOW_COLUMNS) | {"fleeting"}
+"""What `featurize.windows.sliding` writes, which costs time and so runs only when one of them is wanted."""
+
+FIXED_COLUMNS = ("protocol_type", "service", "land", "icmp_request", "dns_query", "server_port")
+GROWING_COLUMNS = (
+    "peak_packets", "peak_replies", "peak_repeats", "wrong_fragment", "login_attempts", "login_guesses",
+    "authenticated", "brief_login", "root_shell", "num_compromised", "trickles", "dns_label_length",
+)  # fmt: skip
+EVIDENCE_NAMES = (*FIXED_COLUMNS, *GROWING_COLUMNS, *(column.name for column in MEMORY_COLUMNS))
+"""These never fall. A model that reads no others judges a record as it judged the connection."""
 
 _SNAPSHOT_FIELDS = (
     ("snapshot_time", "i8"),  # when the snapshot was taken, in nanoseconds since the epoch
@@ -265,19 +290,19 @@ _SNAPSHOT_FIELDS = (
     ("inner_vlan", "u2"),
     ("first", "?"),
     ("final", "?"),  # this snapshot is the connection's record
-    ("changed", "?"),  # if false, every column is as at the previous snapshot, whose score therefore stands
+    ("changed", "?"),  # if false, every column is as at the previous snapshot
+    ("evidence_grew", "?"),  # likewise for the columns in EVIDENCE_NAMES alone
     ("end_reason", "u1"),  # an index into END_REASONS
 )
 
 
 def row_dtype(columns: tuple[Column, ...], extra: tuple[tuple[str, str], ...] = ()) -> np.dtype:
-    """A structured type with these columns: window columns first, then the widest, to save padding."""
+    """A structured type with these columns: each kind of window in a run, then the widest, to save padding."""
     fields = [(column.name, column.dtype) for column in columns]
     fields += [(name, np.dtype(dtype)) for name, dtype in extra]
-    windows = {column.name for column in WINDOW_COLUMNS}
-    return np.dtype(
-        sorted(fields, key=lambda field: (field[0] not in windows, -field[1].alignment)), align=True
-    )
+    runs = {column.name: 0 for column in WINDOW_COLUMNS} | {column.name: 1 for column in DECAYING_COLUMNS}
+    fields.sort(key=lambda field: (runs.get(field[0], 2), -field[1].alignment))
+    return np.dtype(fields, align=True)
 
 
 SNAPSHOT = row_dtype(RECORD_COLUMNS, _SNAPSHOT_FIELDS)

@@ -1,6 +1,6 @@
 """Decoded packets in, snapshots of connections out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from featurize.flows.tracking import ARRIVAL, stamp, track
 from featurize.jit.pool import make_room
 from featurize.packets import NO_TIME, PACKET, PacketBatch
 from featurize.schema import SNAPSHOT
-from featurize.windows import Returns, Windows
+from featurize.windows.decaying import LOOKAHEAD, DecayingWindows
+from featurize.windows.sliding.filling import SlidingWindows
+from featurize.windows.stored import export_memory, import_memory
 
 MAX_CONNECTIONS = 1 << 19
-MAX_WATCHED = 1 << 15
-BATCH_SNAPSHOTS = 1 << 12
+BATCH_SNAPSHOTS = 1 << 13
 
 _NO_PACKETS = PacketBatch(np.zeros(0, PACKET), np.frombuffer(b"", np.uint8))
 
@@ -26,20 +27,23 @@ class Extractor:
         self,
         max_connections: int = MAX_CONNECTIONS,
         batch_snapshots: int = BATCH_SNAPSHOTS,
-        max_watched: int = MAX_WATCHED,
     ) -> None:
         self._table = new_table(max_connections)
         self._status = self._table.status[0]
         slots = max_connections + 1
-        self._windows, self._returns = Windows(slots), Returns(slots, max_watched)
+        self._sliding, self._decaying = SlidingWindows(slots), DecayingWindows(slots)
+        self.fills_sliding_columns = True
+        """If false, the schema's SLIDING_NAMES stay 0. It may be changed between batches."""
+        self._batch_snapshots = batch_snapshots
         self._snapshots = np.zeros(batch_snapshots, SNAPSHOT)
+        self._handed_over = self._slid = 0
         self._last_time = NO_TIME
         self._leaper: PacketBatch | None = None
 
     @property
     def clock(self) -> int:
         """No later snapshot has a smaller `snapshot_clock`."""
-        return int(self._status["now"])
+        return int(self._status["now"]) - LOOKAHEAD
 
     @property
     def open_connections(self) -> int:
@@ -58,7 +62,19 @@ class Extractor:
     @property
     def forgotten(self) -> int:
         """Connections dropped from a full window before their time."""
-        return self._windows.forgotten
+        return self._sliding.forgotten + self._decaying.forgotten
+
+    @property
+    def one_way_share(self) -> float:
+        return self._decaying.one_way_share
+
+    def export_state(self) -> dict[str, np.ndarray]:
+        """A copy of what the windows remember. Call it between batches."""
+        return export_memory(self._decaying)
+
+    def import_state(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Before the first batch. Raises ValueError, having changed nothing, if the arrays do not fit."""
+        import_memory(self._decaying, arrays)
 
     def feed(self, batch: PacketBatch) -> Iterator[np.ndarray]:
         packets, times = batch.packets, batch.packets["time"]
@@ -106,10 +122,21 @@ class Extractor:
             packets, arrivals = packets[taken:], arrivals[taken:]
 
     def _hand_over(self, caught_up: bool, finishing: bool) -> np.ndarray:
-        filled = self._snapshots[: self._status["snapshots"]]
-        self._windows.fill(filled)
-        clock = self.clock if caught_up else int(filled["snapshot_clock"][-1])
-        snapshots = self._returns.follow(filled, clock, finishing and caught_up)
-        filled.view(np.uint8)[:] = 0  # as plain bytes, since NumPy fills structured rows one field at a time
-        self._status["snapshots"] = 0
-        return snapshots
+        """The snapshots that are complete, as a part of the array that is never written again."""
+        taken = int(self._status["snapshots"])
+        if self.fills_sliding_columns and self._slid < taken:
+            self._sliding.fill(self._snapshots[self._slid : taken])
+        waiting = self._snapshots[self._handed_over : taken]
+        clock = int(self._status["now"] if caught_up else waiting["snapshot_clock"][-1])
+        complete = self._decaying.fill(waiting, None if finishing and caught_up else clock)
+        self._handed_over, self._slid = self._handed_over + complete, taken
+        if not caught_up:
+            self._start_array(waiting[complete:])
+        return waiting[:complete]
+
+    def _start_array(self, waiting: np.ndarray) -> None:
+        # As plain bytes, since NumPy fills and copies structured rows one field at a time.
+        raw = np.empty(waiting.nbytes + self._batch_snapshots * SNAPSHOT.itemsize, np.uint8)
+        raw[: waiting.nbytes], raw[waiting.nbytes :] = waiting.view(np.uint8), 0
+        self._snapshots, self._handed_over = raw.view(SNAPSHOT), 0
+        self._status["snapshots"] = self._slid = len(waiting)

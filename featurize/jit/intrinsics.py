@@ -63,3 +63,13 @@ def swap_records(typing_context: Any, left: Any, right: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(left, left), generate
+
+
+@intrinsic
+def trailing_zeros(typing_context: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate

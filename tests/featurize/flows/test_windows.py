@@ -2,7 +2,7 @@ import pytest
 
 from featurize.flows import Extractor
 from featurize.schema import WINDOW_COLUMNS
-from featurize.windows import Windows
+from featurize.windows.sliding.filling import SlidingWindows
 from tests.featurize.flows.window_reference import expected_windows
 from tests.support.decoded import (
     CLIENT,
@@ -22,7 +22,7 @@ NAMES = [column.name for column in WINDOW_COLUMNS]
 
 @pytest.mark.parametrize("seed", range(3))
 def test_windows_agree_with_the_plain_reference(seed):
-    unwatched = Extractor(max_watched=0)  # the reference takes a final snapshot for the moment of closing
+    unwatched = Extractor()
     snapshots = [readable(snapshot) for snapshot in snapshots_of(random_traffic(seed), extractor=unwatched)]
     for snapshot, expected in zip(snapshots, expected_windows(snapshots), strict=True):
         assert {name: round(snapshot[name], 4) for name in NAMES} == expected
@@ -80,7 +80,7 @@ def test_a_full_log_keeps_a_scan_and_counts_what_it_forgot(flood_sources):
     flood = [tcp(n / 100, (sources[n % flood_sources], 2000 + n), SERVER, "S") for n in range(5000)]
     scan = [tcp(n + 0.005, CLIENT, ("203.0.113.1", 1 + n), "S") for n in range(50)]
     snapshots = snapshots_of(sorted(flood + scan, key=lambda packet: packet.at))
-    windows = Windows(1 << 15, log_length=1024)
+    windows = SlidingWindows(1 << 15, log_length=1024)
     windows.fill(snapshots)
     records = [readable(snapshot) for snapshot in snapshots[snapshots["first"]]]
     assert [record["pair_ports_60s"] for record in records if record["src_ip"] == CLIENT[0]] == list(
@@ -93,7 +93,7 @@ def test_a_full_log_keeps_a_scan_and_counts_what_it_forgot(flood_sources):
 def test_windows_make_room_when_tallies_run_out_before_the_log_does():
     snapshots = snapshots_of([udp(n / 10**4, (f"10.0.{n}.1", 9), (f"10.1.{n}.1", 9)) for n in range(200)])
     snapshots["slot"], snapshots["final"] = 1, True
-    windows = Windows(2, log_length=256)
+    windows = SlidingWindows(2, log_length=256)
     windows.fill(snapshots)
     assert windows.forgotten >= 100
     assert set(snapshots["count"]) == {1}
@@ -105,7 +105,7 @@ def test_windows_recover_fully_after_an_overflow():
         packet._replace(at=busy[-1].at + 4000 + packet.at) for packet in random_traffic(2, connections=12)
     ]
     snapshots = snapshots_of(busy + calm)
-    squeezed, windows = snapshots.copy(), Windows(1 << 15, log_length=32)
+    squeezed, windows = snapshots.copy(), SlidingWindows(1 << 15, log_length=32)
     windows.fill(squeezed)
     later = snapshots["start"] > snapshots["start"].max() - 3000 * 10**9
     assert windows.forgotten > 0 and later.sum() >= 12
@@ -122,7 +122,7 @@ def test_the_least_recently_contacted_host_gives_up_its_history():
     snapshots = snapshots_of(
         [udp(n, (CLIENT[0], 2000 + n), (f"10.0.0.{host}", 9)) for n, host in enumerate(hosts)]
     )
-    windows = Windows(1 << 15, max_hosts=2)
+    windows = SlidingWindows(1 << 15, max_hosts=2)
     windows.fill(snapshots)
     assert snapshots["dst_host_count"][snapshots["first"]].tolist() == [1, 1, 2, 2, 1, 3, 1]
     assert windows.forgotten == 3

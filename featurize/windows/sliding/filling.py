@@ -19,8 +19,9 @@ from featurize.jit.pool import (
     take,
 )
 from featurize.schema import FLAGS, OUTCOMES, SECOND, SNAPSHOT, SNAPSHOT_INTERVAL, WINDOW_COLUMNS, row_dtype
-from featurize.windows.columns import write_login_columns, write_source_columns, write_traffic_columns
-from featurize.windows.counters import (
+from featurize.windows.keys import target_port
+from featurize.windows.sliding.columns import write_login_columns, write_source_columns, write_traffic_columns
+from featurize.windows.sliding.counters import (
     HOST,
     HOST_SERVICE,
     KINDS,
@@ -40,10 +41,9 @@ from featurize.windows.counters import (
     new_log,
     slide,
 )
-from featurize.windows.history import Histories, new_histories, remember
-from featurize.windows.overflow import WEIGHTS, forget_half
-from featurize.windows.recency import Recency, new_recency, touch
-from featurize.windows.targets import target_key, target_port
+from featurize.windows.sliding.history import Histories, new_histories, remember
+from featurize.windows.sliding.overflow import WEIGHTS, forget_half
+from featurize.windows.sliding.recency import Recency, new_recency, touch
 
 LOG_LENGTH = 1 << 19
 MAX_HOSTS = 1 << 16
@@ -81,7 +81,7 @@ class _State(NamedTuple):
     secret: np.ndarray
 
 
-class Windows:
+class SlidingWindows:
     def __init__(self, slots: int, log_length: int = LOG_LENGTH, max_hosts: int = MAX_HOSTS) -> None:
         census = np.zeros(WEIGHTS, np.int64)
         log, histories = new_log(log_length, slots), new_histories(max_hosts)
@@ -130,6 +130,7 @@ def _fill(state: _State, snapshots: np.ndarray, words: np.ndarray, keys: np.ndar
             _enter(state, kept, snapshot, keys[index])
             for word in range(_WINDOW_WORDS):
                 kept.columns[word] = words[index, word]
+        snapshot.fleeting = snapshot.slight and (snapshot.new_target or snapshot.source_failed_rate_60s > 0.5)
 
 
 @helper(forceinline=True)
@@ -139,10 +140,11 @@ def _write_keys(secret: Any, snapshot: Any, keys: np.ndarray) -> None:
     source = mix(secret, snapshot.src_ip.high, snapshot.src_ip.low)
     host = mix(secret, snapshot.dest_ip.high, snapshot.dest_ip.low)
     subnet = mix(secret, snapshot.dest_ip.high, subnet_low(snapshot.dest_ip))
+    port = target_port(snapshot, False)
     keys[TARGET], keys[PAIR], keys[SWEEP], keys[SUBNET] = (
-        target_key(secret, snapshot),
+        mix(secret, mix(secret, source, host), port),
         mix(secret, source, host),
-        mix(secret, source, target_port(snapshot)),
+        mix(secret, source, port),
         mix(secret, source, subnet),
     )
     keys[SOURCE], keys[VICTIM], keys[HOST] = source, host, host

@@ -6,7 +6,7 @@ import numpy as np
 
 from featurize.jit import helper
 from featurize.jit.intrinsics import prefetch
-from featurize.windows.counters import (
+from featurize.windows.sliding.counters import (
     SOURCE,
     ConnectionLog,
     entry_at,

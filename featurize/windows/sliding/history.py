@@ -6,8 +6,8 @@ import numpy as np
 
 from featurize.jit import helper
 from featurize.schema import SECOND, SERVICES
-from featurize.windows.rates import diversity, share
-from featurize.windows.recency import Recency, new_recency, touch
+from featurize.windows.sliding.rates import diversity, share
+from featurize.windows.sliding.recency import Recency, new_recency, touch
 
 DEPTH = 255
 EXPIRY = 600 * SECOND

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from featurize.jit import helper
-from featurize.windows.counters import (
+from featurize.windows.sliding.counters import (
     HOST,
     HOST_SERVICE,
     PAIR,
@@ -16,7 +16,7 @@ from featurize.windows.counters import (
     TARGET,
     VICTIM,
 )
-from featurize.windows.rates import capped, diversity, share
+from featurize.windows.sliding.rates import capped, diversity, share
 
 KDD_COUNT_LIMIT = 511
 
