@@ -89,6 +89,7 @@ def _table(pipeline: Pipeline) -> Iterator[Metric]:
         "connection_table_capacity", "Connections that the table holds.", pipeline.meter.max_connections
     )
     yield counter("connections_evicted", "Connections ended early by a full table.", table.evictions)
+    yield gauge("one_way_ratio", "Share of recent TCP streams seen in one direction.", table.one_way_share)
     yield counter("window_entries_forgotten", "Connections dropped early by a full window.", table.forgotten)
 
 

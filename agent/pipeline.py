@@ -60,6 +60,9 @@ class Pipeline:
         """Apply to every snapshot from now on. Connections, incidents and counts carry over."""
         self.policy = self.alerter.policy = policy
         self._verdicts.model = policy.model
+        self.extractor.fills_sliding_columns = (
+            bool(self.outputs.records) or policy.model.reads_sliding_windows
+        )
         self._verdicts.costs = self.confusion_counter.costs = policy.costs
         self.confusion_counter.relabel(policy.labels)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from featurize.schema import EVIDENCE_NAMES, SLIDING_NAMES
 from models.classes import CLASSES
 from models.costs import CUP_COSTS, CostMatrix
 from models.decision import B_SVM, decide
@@ -30,6 +31,16 @@ class Model:
     @property
     def columns(self) -> tuple[str, ...]:
         return columns_of(self.inputs)
+
+    @cached_property
+    def reads_sliding_windows(self) -> bool:
+        return not SLIDING_NAMES.isdisjoint(self.columns)
+
+    def needs_scoring(self, snapshots: np.ndarray) -> np.ndarray:
+        """Which snapshots may score differently from their connection's previous one."""
+        if set(self.columns).issubset(EVIDENCE_NAMES):
+            return snapshots["evidence_grew"] | snapshots["first"]
+        return snapshots["evidence_grew"] | snapshots["first"] | snapshots["changed"]
 
     @cached_property
     def encoder(self) -> Encoder:

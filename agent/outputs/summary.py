@@ -9,6 +9,8 @@ from agent.cli.messages import counted
 from featurize.flow_meter import FlowMeter
 from models.classes import ATTACKS, CLASSES, NORMAL
 
+_MOSTLY_ONE_WAY, _FEWEST_STREAMS = 0.5, 3
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -20,6 +22,8 @@ class Totals:
     dropped: int = 0
     evictions: int = 0
     forgotten: int = 0
+    streams: int = 0
+    one_way_streams: int = 0
     connections: Counter[str] = field(default_factory=Counter)
     alerts: Counter[str] = field(default_factory=Counter)
     suppressed: int = 0
@@ -29,6 +33,10 @@ class Totals:
     expected_false_alarms: float = 0.0
     label_files: int = 0
     confusion: np.ndarray = field(default_factory=lambda: np.zeros((len(CLASSES), len(CLASSES)), np.int64))
+
+    @property
+    def one_way_share(self) -> float:
+        return self.one_way_streams / self.streams if self.streams >= _FEWEST_STREAMS else 0.0
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
@@ -41,6 +49,8 @@ def meter_totals(meter: FlowMeter) -> Totals:
         skipped=Counter(meter.decoder.skipped),
         evictions=meter.extractor.evictions,
         forgotten=meter.extractor.forgotten,
+        streams=meter.extractor.streams,
+        one_way_streams=meter.extractor.one_way_streams,
     )
 
 
@@ -65,6 +75,11 @@ def packet_lines(totals: Totals) -> list[str]:
     lines = [_packet_line(totals)]
     if totals.dropped:
         lines.append(f"warning: {counted(totals.dropped, 'packet')} dropped before being read")
+    if totals.one_way_share > _MOSTLY_ONE_WAY:
+        lines.append(
+            f"warning: {totals.one_way_share:.0%} of TCP streams were seen in one direction only, "
+            "so the tap misses replies or requests; mirror both to see more"
+        )
     if totals.evictions:
         evicted = counted(totals.evictions, "connection")
         lines.append(f"the table was full, so {evicted} ended early; see --max-connections")

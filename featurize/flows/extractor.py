@@ -13,6 +13,7 @@ from featurize.schema import SNAPSHOT
 from featurize.windows.decaying import LOOKAHEAD, DecayingWindows
 from featurize.windows.sliding.filling import SlidingWindows
 from featurize.windows.stored import export_memory, import_memory
+from featurize.windows.terms import Event
 
 MAX_CONNECTIONS = 1 << 19
 BATCH_SNAPSHOTS = 1 << 13
@@ -65,7 +66,17 @@ class Extractor:
         return self._sliding.forgotten + self._decaying.forgotten
 
     @property
+    def streams(self) -> int:
+        """TCP connections that made progress."""
+        return self._decaying.total(Event.STREAM)
+
+    @property
+    def one_way_streams(self) -> int:
+        return self._decaying.total(Event.ONE_WAY_STREAM)
+
+    @property
     def one_way_share(self) -> float:
+        """Of the last hour's streams."""
         return self._decaying.one_way_share
 
     def export_state(self) -> dict[str, np.ndarray]:

@@ -75,6 +75,7 @@ class _State(NamedTuple):
     counted: np.ndarray  # by the table's slot, as is the next
     kept: np.ndarray
     held: np.ndarray  # a ring, by serial number
+    totals: np.ndarray  # by event: the snapshots that brought it
     cursor: np.ndarray
     secret: np.ndarray
 
@@ -83,7 +84,14 @@ class DecayingWindows:
     def __init__(self, slots: int, max_rows: int = MAX_ROWS) -> None:
         self.memory, self.secret = new_memory(max_rows), new_secret()
         by_slot = np.zeros(slots + 1, COUNTED), np.zeros(slots, _KEPT)
-        self._state = _State(self.memory, *by_slot, np.zeros(_RING, _HELD), np.zeros(1, _CURSOR), self.secret)
+        self._state = _State(
+            self.memory,
+            *by_slot,
+            np.zeros(_RING, _HELD),
+            np.zeros(EVENTS, np.int64),
+            np.zeros(1, _CURSOR),
+            self.secret,
+        )
         self._cursor = self._state.cursor[0]
         self._paused_at: int | None = None
 
@@ -102,6 +110,9 @@ class DecayingWindows:
         cells = self.memory.pool.rows[self._cursor["tap_slot"]]["cells"]
         one_way, streams = cells[place_of(ONE_WAY_STREAMS.part)], cells[place_of(ONE_WAY_STREAMS.whole)]
         return float(one_way / (streams + PRIOR_EVENTS))
+
+    def total(self, event: Event) -> int:
+        return int(self._state.totals[event])
 
     def resume_from(self, time: int) -> None:
         """Let the rows age by the time between this and the first snapshot."""
@@ -209,6 +220,7 @@ def _count(state: _State, snapshot: Any, held: Any) -> None:
     while events:
         event = trailing_zeros(events)
         events &= events - 1
+        state.totals[event] += 1
         for step in range(UPDATE_STARTS[event], UPDATE_STARTS[event + 1]):
             update(rows, status, UPDATES[step], held.slots, held.amounts[event])
         if held.amounts[event] < 0:

@@ -59,7 +59,7 @@ def test_evidence_never_falls_and_says_when_it_grew():
 
 
 def test_the_first_connection_of_a_fast_scan_shows_the_next_second():
-    assert records_of(scan(range(1, 301), gap=0.01))[0]["src_failed_ports_1h"] == 100
+    assert records_of(scan(range(1, 601), gap=0.01))[0]["src_failed_ports_1h"] == 100
 
 
 def test_a_slow_scan_adds_up_and_a_retry_does_not():
