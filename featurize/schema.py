@@ -297,7 +297,7 @@ _SNAPSHOT_FIELDS = (
 
 
 def row_dtype(columns: tuple[Column, ...], extra: tuple[tuple[str, str], ...] = ()) -> np.dtype:
-    """A structured type with these columns: each kind of window in a run, then the widest, to save padding."""
+    """A structured type with these columns: each kind of window in a run, then the widest first."""
     fields = [(column.name, column.dtype) for column in columns]
     fields += [(name, np.dtype(dtype)) for name, dtype in extra]
     runs = {column.name: 0 for column in WINDOW_COLUMNS} | {column.name: 1 for column in DECAYING_COLUMNS}
@@ -306,7 +306,7 @@ def row_dtype(columns: tuple[Column, ...], extra: tuple[tuple[str, str], ...] = 
 
 
 SNAPSHOT = row_dtype(RECORD_COLUMNS, _SNAPSHOT_FIELDS)
-"""A connection as it stood at one moment: 2 s after its start, every 2 s while active, and at its end."""
+"""A connection at one moment: 2 s after its start, every 2 s while active, and at its end."""
 
 SECOND = 1_000_000_000
 SNAPSHOT_INTERVAL = 2 * SECOND

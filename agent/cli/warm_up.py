@@ -18,7 +18,8 @@ from featurize.decode import Decoder
 from featurize.flows.extractor import Extractor
 from featurize.packets import PACKET, UDP, FrameBatch, PacketBatch
 from featurize.schema import SECOND, SNAPSHOT
-from featurize.windows import Windows
+from featurize.windows.decaying import DecayingWindows
+from featurize.windows.sliding.filling import SlidingWindows
 from models.classes import CLASSES, PROBE
 from models.verdicts import SnapshotScores, Verdicts
 
@@ -45,12 +46,17 @@ def _track(_: Policy) -> None:
     packets["time"], packets["protocol"], packets["frames"] = SECOND, UDP, 1
     packets["src_port"] = packets["dest_port"] = np.arange(_CONNECTIONS)
     extractor = Extractor(_CONNECTIONS)
+    extractor.fills_sliding_columns = False
     list(extractor.feed(PacketBatch(packets, np.frombuffer(b"", np.uint8))))
     list(extractor.finish())
 
 
 def _fill_windows(_: Policy) -> None:
-    Windows(_CONNECTIONS).fill(np.zeros(1, SNAPSHOT))
+    DecayingWindows(_CONNECTIONS).fill(np.zeros(1, SNAPSHOT), None)
+
+
+def _slide_windows(_: Policy) -> None:
+    SlidingWindows(_CONNECTIONS).fill(np.zeros(1, SNAPSHOT))
 
 
 def _decode(_: Policy) -> None:
@@ -88,6 +94,7 @@ def _alert(policy: Policy) -> None:
 STAGES: dict[str, Callable[[Policy], None]] = {
     "flows": _track,
     "windows": _fill_windows,
+    "sliding windows": _slide_windows,
     "decoding": _decode,
     "alerts": _alert,
     "scores": _score,

@@ -11,7 +11,7 @@ import numpy as np
 from featurize.jit import compiled, helper
 from featurize.jit.intrinsics import prefetch_whole, trailing_zeros
 from featurize.jit.pool import NONE, find, make_room, new_secret, prefetch_bucket, prefetch_row
-from featurize.schema import DECAYING_COLUMNS, EARLY_OUTCOMES, SECOND, SNAPSHOT
+from featurize.schema import DECAYING_COLUMNS, EARLY_OUTCOMES, SECOND, SNAPSHOT, SNAPSHOT_INTERVAL
 from featurize.windows.declarations import FORGED_SOURCES, ONE_WAY_STREAMS, WINDOWS
 from featurize.windows.events import COUNTED, EVENTS, NEED_KNOWN_TARGET, NEED_NEW_TARGET, RARE, measure
 from featurize.windows.keys import KEYS, sender_of, write_keys
@@ -65,7 +65,9 @@ _HELD = np.dtype(
     ],
     align=True,
 )
-_CURSOR = np.dtype([(name, "i8") for name in ("counted", "read", "tick_offset", "time", "tap_slot")])
+_CURSOR = np.dtype(
+    [(name, "i8") for name in ("counted", "read", "tick_offset", "clock", "epoch", "tap_slot")]
+)
 _BUCKET_LEAD, _ROW_LEAD = 8, 4
 _RING = 2 * HELD_SNAPSHOTS
 
@@ -102,7 +104,7 @@ class DecayingWindows:
     @property
     def time(self) -> int:
         """Of the latest snapshot, in epoch nanoseconds."""
-        return int(self._cursor["time"])
+        return int(self._cursor["clock"] + self._cursor["epoch"])
 
     @property
     def one_way_share(self) -> float:
@@ -116,7 +118,7 @@ class DecayingWindows:
 
     def resume_from(self, time: int) -> None:
         """Let the rows age by the time between this and the first snapshot."""
-        self._paused_at = self._cursor["time"] = time
+        self._paused_at = self._cursor["epoch"] = time
 
     def fill(self, snapshots: np.ndarray, clock: int | None) -> int:
         """Returns how many of the snapshots are complete. The rest must lead those of the next call.
@@ -197,7 +199,10 @@ def _count(state: _State, snapshot: Any, held: Any) -> None:
     memory, cursor = state.memory, state.cursor[0]
     status, rows = memory.status[0], memory.pool.rows
     status.serial += 1
-    status.tick, cursor.time = snapshot.snapshot_clock // TICK + cursor.tick_offset, snapshot.snapshot_time
+    # A first snapshot that the end of the input brings forward counts as taken on time.
+    clock = snapshot.start_clock + SNAPSHOT_INTERVAL if snapshot.first else snapshot.snapshot_clock
+    cursor.clock, cursor.epoch = max(cursor.clock, clock), snapshot.snapshot_time - snapshot.snapshot_clock
+    status.tick = cursor.clock // TICK + cursor.tick_offset
     kinds = np.int64(held.kinds)
     if not kinds:
         return

@@ -6,7 +6,7 @@ import numpy as np
 
 from featurize.jit import helper
 from featurize.packets import TCP
-from featurize.schema import OUTCOMES
+from featurize.schema import END_REASONS, OUTCOMES
 from featurize.windows.plan import event_mask
 from featurize.windows.terms import Event
 
@@ -34,6 +34,7 @@ COUNTED = np.dtype(
 """How much of a connection has been counted so far."""
 
 _SERVED, _EMPTY, _ONE_WAY, _REPLY = (OUTCOMES.index(name) for name in ("served", "empty", "one_way", "reply"))
+_END_OF_INPUT = END_REASONS.index("end_of_input")
 _KILOBYTE = 1000
 
 
@@ -97,11 +98,17 @@ def _measure_progress(snapshot: Any, counted: Any, amounts: np.ndarray) -> None:
     counted.authenticated |= snapshot.authenticated != 0
     counted.brief_login |= snapshot.brief_login != 0
 
-    is_open = snapshot.still_open != 0 and not snapshot.final
+    is_open = stays_open(snapshot)
     stalled = is_open and snapshot.stalled != 0
     amounts[Event.OPEN.value] = np.int64(is_open) - np.int64(counted.open)
     amounts[Event.STALL.value] = np.int64(stalled) - np.int64(counted.stalled)
     counted.open, counted.stalled = is_open, stalled
+
+
+@helper(forceinline=True)
+def stays_open(snapshot: Any) -> bool:
+    """The end of the input closes nothing, or a file would count fewer open connections than a live link."""
+    return snapshot.still_open != 0 and (not snapshot.final or snapshot.end_reason == _END_OF_INPUT)
 
 
 @helper(forceinline=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from featurize.flows import Extractor
-from featurize.schema import EVIDENCE_NAMES, OUTCOMES, SECOND, SNAPSHOT
+from featurize.schema import EVIDENCE_NAMES, OUTCOMES, SECOND, SNAPSHOT, SNAPSHOT_INTERVAL
 from featurize.windows.decaying import DecayingWindows
 from tests.featurize.decaying_reference import expected_ranges
 from tests.support.decoded import CLIENT, SERVER, readable, records_of, snapshots_of, tcp
@@ -20,6 +20,7 @@ def attempts(seconds, sources, hosts, ports, outcome="unanswered"):
     """One-snapshot connections, given as columns."""
     rows = np.zeros(len(seconds), SNAPSHOT)
     rows["snapshot_clock"] = rows["snapshot_time"] = np.asarray(seconds) * SECOND
+    rows["start_clock"] = rows["snapshot_clock"] - SNAPSHOT_INTERVAL
     rows["src_ip"]["low"], rows["dest_ip"]["low"] = IPV4 + np.asarray(sources), IPV4 + np.asarray(hosts)
     rows["dest_port"], rows["ip_protocol"], rows["outcome"] = ports, 6, OUTCOMES.index(outcome)
     rows["first"] = rows["final"] = rows["src_packets"] = 1

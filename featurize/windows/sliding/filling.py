@@ -19,6 +19,7 @@ from featurize.jit.pool import (
     take,
 )
 from featurize.schema import FLAGS, OUTCOMES, SECOND, SNAPSHOT, SNAPSHOT_INTERVAL, WINDOW_COLUMNS, row_dtype
+from featurize.windows.events import stays_open
 from featurize.windows.keys import target_port
 from featurize.windows.sliding.columns import write_login_columns, write_source_columns, write_traffic_columns
 from featurize.windows.sliding.counters import (
@@ -215,7 +216,7 @@ def _enter(state: _State, kept: Any, snapshot: Any, keys: np.ndarray) -> None:
 
 @helper
 def _review_open(log: ConnectionLog, kept: Any, snapshot: Any) -> None:
-    target, is_open = log.counters.rows[kept.open_target], snapshot.still_open and not snapshot.final
+    target, is_open = log.counters.rows[kept.open_target], stays_open(snapshot)
     _note_stall(target, kept, is_open and snapshot.stalled)
     if not is_open:
         target.open -= 1

@@ -53,6 +53,7 @@ def test_a_snapshot_marked_unchanged_repeats_the_last_one():
         "first",
         "final",
         "changed",
+        "evidence_grew",
         "end_reason",
     }
     snapshots, latest, repeats = snapshots_of(random_traffic(6)), {}, 0

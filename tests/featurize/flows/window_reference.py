@@ -3,7 +3,7 @@
 import ipaddress
 from fractions import Fraction
 
-from featurize.schema import SECOND
+from featurize.schema import END_REASONS, SECOND
 
 SYN_ERRORS, REJECTIONS = {"S0", "S2", "S3", "SH"}, {"REJ", "RSTO", "RSTR", "RSTOS0"}
 
@@ -38,7 +38,7 @@ def expected_windows(snapshots):
                 ),
                 "source_login_failures_60s": len(_like(snapshot, _within(failures, now, 60), "src_ip")),
             }
-        if snapshot["final"]:
+        if snapshot["final"] and END_REASONS[snapshot["end_reason"]] != "end_of_input":
             del latest[snapshot["flow_id"]]
         yield dict(columns[snapshot["flow_id"]])
 
