@@ -27,6 +27,7 @@ def announce_compiling(
         compile_stages(
             flows=packets,
             windows=packets,
+            sliding_windows=packets and records,
             decoding=packets,
             scores=scores,
             alerts=alerts,

@@ -94,7 +94,7 @@ def _alert(policy: Policy) -> None:
 STAGES: dict[str, Callable[[Policy], None]] = {
     "flows": _track,
     "windows": _fill_windows,
-    "sliding windows": _slide_windows,
+    "sliding_windows": _slide_windows,
     "decoding": _decode,
     "alerts": _alert,
     "scores": _score,

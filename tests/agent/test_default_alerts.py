@@ -25,16 +25,16 @@ def test_a_sample_names_its_attacker_and_nobody_else_in_a_few_lines(capfd, sampl
     assert len(result.alerts) <= 5
 
 
-@pytest.mark.parametrize(("rounds", "is_sweep"), [(1, True), (6, False)])
-def test_pings_to_hosts_that_all_answer_are_a_sweep_unless_they_recur(capfd, tmp_path, rounds, is_sweep):
+def test_only_the_first_round_of_pings_to_hosts_that_all_answer_is_a_sweep(capfd, tmp_path):
     scene = Scene("pings")
     source, hosts = scene.local(), [scene.host_at(address) for address in scene.subnet(40)]
-    for number, (index, host) in product(range(rounds), enumerate(hosts)):
+    for number, (index, host) in product(range(6), enumerate(hosts)):
         time = 30 * number + index / 100
         datagrams.pong(scene, host, datagrams.ping(scene, time, source.address, host.address, number, 56))
     write_pcap(tmp_path / "pings.pcap", in_order(scene.packets), 1_700_000_000, WHOLE)
     result = run_command(capfd, "--pcap", tmp_path / "pings.pcap")
-    assert named(result) == ({(str(ip_address(source.address)), "probe")} if is_sweep else set())
+    assert named(result) == {(str(ip_address(source.address)), "probe")}
+    assert max(alert["ids"]["incident"]["connections"] for alert in result.alerts) <= len(hosts)
 
 
 def test_a_recorded_syn_scan_is_a_probe(capfd, shared_data):
