@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tools.corpus.attacks.attack import Variant
+from tools.corpus.attacks.attack import Variant, perform
 from tools.corpus.attacks.floods import flood
 from tools.corpus.attacks.guessing import guess
 from tools.corpus.attacks.probes import port_scan
-from tools.corpus.labelling import ALL_NORMAL, LABEL_COLUMNS, Label, stage, write_csv
+from tools.corpus.labelling import ALL_NORMAL, Label, label_attacks, write_labels
+from tools.corpus.surroundings import add_bystanders
 from tools.corpus.traffic import everyday
 from tools.corpus.traffic.scene import Scene
 from tools.corpus.traffic.wire import WHOLE, in_order, write_pcap
@@ -25,9 +26,12 @@ def _ordinary(scene: Scene) -> list[Label]:
 
 
 def _attack(kind: str, variant: Variant, scene: Scene) -> list[Label]:
-    attack = variant(scene)
+    act = perform(kind, variant, scene)
     scene.dice.seed(_BYSTANDER_SEED)  # few bystanders, to keep the file small
-    return stage(scene, attack, kind).labels
+    add_bystanders(scene, act, busy=True)
+    labels = label_attacks([act], scene.packets)
+    scene.packets[:0] = act.packets
+    return labels
 
 
 SAMPLES: dict[str, tuple[str, Callable[[Scene], list[Label]]]] = {
@@ -41,7 +45,7 @@ SAMPLES: dict[str, tuple[str, Callable[[Scene], list[Label]]]] = {
 def make(folder: Path) -> None:
     for name, (seed, fill) in SAMPLES.items():
         scene = Scene(seed, version=4, reserved=True)
-        write_csv(folder / f"{name}.labels.csv", LABEL_COLUMNS, fill(scene))
+        write_labels(folder / f"{name}.labels.csv", fill(scene), EPOCH)
         write_pcap(folder / f"{name}.pcap", in_order(scene.packets), EPOCH, WHOLE)
 
 

@@ -41,7 +41,7 @@ def data(tmp_path, monkeypatch):
 
 
 def run(data, out, *options):
-    return main(["--data", str(data), "--out", str(out), *options])
+    return main(["--data", str(data), "--out", str(out), "--jobs", "1", *options])
 
 
 def test_training_can_read_the_manifest(data, tmp_path):
@@ -52,7 +52,7 @@ def test_training_can_read_the_manifest(data, tmp_path):
         "lab-scan",
         "u2r-bare",
         "normal-ping",
-        "normal-ping+lossy",
+        "normal-ping+requests-only",
         "public-office+lossy",
     }
     assert origins["public-office"] == "some/where@abc x.pcap (MIT)"
@@ -96,5 +96,9 @@ def test_a_rebuilt_capture_has_the_same_connections(tmp_path):
 def test_the_committed_list_of_public_captures_is_current(shared_data):
     committed = [tuple(row.values()) for row in rows(Path(corpus.__file__).parent / "public.csv")]
     assert committed == [capture.manifest_row("$DATA") for capture in list_public(shared_data)]
-    on_disk = {f"$DATA/{path.relative_to(shared_data)}" for path in shared_data.glob("benign/*/*")}
+    on_disk = {
+        f"$DATA/{path.relative_to(shared_data)}"
+        for folder in ("benign", "networks")
+        for path in shared_data.glob(f"{folder}/*/*")
+    }
     assert {row[0] for row in committed} == on_disk

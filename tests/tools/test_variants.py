@@ -1,50 +1,58 @@
 """What the extractor makes of the generated traffic, and whether the labels fit it."""
 
+from ipaddress import ip_address
+
 import numpy as np
 import pytest
 
 from agent.labels import read_labels
-from featurize.schema import PROTOCOLS
+from featurize.schema import PROTOCOLS, SNAPSHOT
 from models.costs import CLASSES
 from tests.support.reading import read_snapshots
-from tools.corpus.labelling import ALL_NORMAL, LABEL_COLUMNS, stage, write_csv
+from tools.corpus.captures import attack_capture, ordinary_capture
+from tools.corpus.labelling import ALL_NORMAL, write_labels
 from tools.corpus.traffic import everyday
 from tools.corpus.traffic.scene import Scene
 from tools.corpus.traffic.wire import in_order, write_pcap
-from tools.corpus.variants import ATTACKS, LARGE, ORDINARY, class_of
+from tools.corpus.variants import ATTACKS, LARGE, NOISY, ORDINARY
 
 EPOCH = 1_700_000_000
+ICMP = PROTOCOLS.index("icmp")
 
 
 @pytest.fixture
 def extract(tmp_path):
     def records_and_classes(packets, labels=(ALL_NORMAL,)):
         write_pcap(tmp_path / "scene.pcap", in_order(packets), EPOCH)
-        write_csv(tmp_path / "labels.csv", LABEL_COLUMNS, labels)
-        records = np.concatenate(
-            [snapshots[snapshots["final"]] for snapshots in read_snapshots([tmp_path / "scene.pcap"])]
-        )
-        return records, np.array(CLASSES)[read_labels(tmp_path / "labels.csv").classes(records)]
+        write_labels(tmp_path / "labels.csv", labels, EPOCH)
+        parts = [snapshots[snapshots["final"]] for snapshots in read_snapshots([tmp_path / "scene.pcap"])]
+        records = np.concatenate([np.empty(0, SNAPSHOT), *parts])
+        return records, np.array([*CLASSES, "unlabelled"])[
+            read_labels(tmp_path / "labels.csv").classes(records)
+        ]
 
     return records_and_classes
 
 
 def start_and_ports(records):
-    return set(zip(*(records[column].tolist() for column in ("start", "src_port", "dest_port")), strict=True))
+    """The ports are sorted, since the traffic around a connection may decide which end is its source."""
+    ports = np.sort([records["src_port"], records["dest_port"]], axis=0).tolist()
+    return set(zip(records["start"].tolist(), *ports, strict=True))
 
 
 @pytest.mark.parametrize("name", sorted(set(ATTACKS) - set(LARGE)))
-def test_labels_mark_the_attack_and_nothing_else(name, extract):
-    scene = Scene(f"test/{name}")
-    attack = ATTACKS[name](scene)
-    alone, _ = extract(scene.packets)
-    records, classes = extract(scene.packets, stage(scene, attack, class_of(name)).labels)
-    marked = start_and_ports(records[classes == class_of(name)])
-    assert set(classes) == {"normal", class_of(name)}
-    assert marked <= start_and_ports(alone)
-    # All that is left over is ICMP in reply, and the odd packet whose source port is a server's.
-    missed = start_and_ports(alone[alone["protocol_type"] != PROTOCOLS.index("icmp")]) - marked
-    assert len(missed) <= 0.02 * len(marked)
+def test_labels_mark_each_attack_and_nothing_else(name, extract):
+    capture = attack_capture(name, f"test/{name}")
+    records, classes = extract(capture.packets, capture.labels)
+    assert set(classes) - {"normal"} == {act.kind for act in capture.acts} | (
+        {"unlabelled"} if name in NOISY else set()
+    )
+    for act in capture.acts:
+        alone, _ = extract(act.packets)
+        marked = start_and_ports(records[classes == act.kind])
+        assert marked <= start_and_ports(alone)
+        # All that is left over is ICMP in reply.
+        assert start_and_ports(alone[alone["protocol_type"] != ICMP]) <= marked
 
 
 @pytest.mark.parametrize("name", ["probe-syn", "dos-syn-forged", "dos-reflection-dns"])
@@ -52,23 +60,33 @@ def test_a_host_in_an_attack_keeps_its_own_traffic_normal(name, extract, monkeyp
     office = Scene("office", version=4)
     host = office.local()
     everyday.office(office, [host], -5, 5, actions=20)
-    scene, residents = Scene(name, version=4, residents=[host.address]), iter([host])
-    monkeypatch.setattr(scene, "resident", lambda: next(residents, None))
-    attack = ATTACKS[name](scene)
-    assert host in (attack.attacker, attack.victim)
-    records, classes = extract(scene.packets, stage(scene, attack, class_of(name), office.packets).labels)
+    residents = iter([host])
+    monkeypatch.setattr(Scene, "resident", lambda scene: next(residents, None))
+    capture = attack_capture(name, f"resident/{name}", background=office.packets)
+    assert str(ip_address(host.address)) in (capture.acts[0].attacker, capture.acts[0].victim)
+    records, classes = extract(capture.packets, capture.labels)
     assert start_and_ports(extract(office.packets)[0]) <= start_and_ports(records[classes == "normal"])
 
 
-@pytest.mark.parametrize("name", ORDINARY)
-def test_ordinary_scenes_repeat_and_show_no_sign_of_attack(name, extract):
-    scene, again = Scene(f"test/{name}"), Scene(f"test/{name}")
-    ORDINARY[name](scene)
-    ORDINARY[name](again)
-    assert scene.packets == again.packets
-    records, _ = extract(scene.packets)
+@pytest.mark.parametrize("tap", ["", "mid-stream"])
+@pytest.mark.parametrize("name", ["normal-rounds-tcp", "normal-rounds-snmp", "normal-health-check"])
+def test_only_a_monitors_later_rounds_are_labelled(name, tap, extract):
+    records, classes = extract(*ordinary_capture(name, f"test/{name}", tap)[:2])
+    order = np.argsort(records["start"])
+    _, first_visits = np.unique(
+        [records["dest_ip"]["low"][order], records["dest_port"][order]], axis=1, return_index=True
+    )
+    assert set(classes[order][first_visits]) == {"unlabelled"}
+    assert (classes == "normal").mean() > 0.4
+
+
+@pytest.mark.parametrize("name", sorted(set(ORDINARY) - set(LARGE)))
+def test_ordinary_scenes_show_no_sign_of_attack(name, extract):
+    capture = ordinary_capture(name, f"test/{name}")
+    records, classes = extract(capture.packets, capture.labels)
+    assert set(classes) <= {"normal", "unlabelled"}
     assert not records["wrong_fragment"].any()
-    assert records["login_failures"].max() <= 4
+    assert records["login_failures"].max(initial=0) <= 4
 
 
 @pytest.mark.parametrize(
@@ -86,7 +104,6 @@ def test_ordinary_scenes_repeat_and_show_no_sign_of_attack(name, extract):
     ],
 )
 def test_the_extractor_sees_what_an_attack_is_known_by(name, column, extract):
-    scene = Scene(f"test/{name}")
-    ATTACKS[name](scene)
-    records, _ = extract(scene.packets)
+    (act,) = ATTACKS[name](Scene(f"test/{name}"))
+    records, _ = extract(act.packets)
     assert records[column].all()

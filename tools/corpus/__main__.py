@@ -14,14 +14,17 @@ from tools.corpus.build import Builder
 def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tools.corpus", description="Writes the training corpus.")
     parser.add_argument(
-        "--data", type=Path, required=True, help="the folder with benign/, lab/ and SOURCES.tsv"
+        "--data", type=Path, required=True, help="the folder with benign/, networks/, lab/ and SOURCES.tsv"
     )
     parser.add_argument("--out", type=Path, required=True, help="a new folder for the corpus")
     parser.add_argument("--seed", type=int, default=0, help="another seed gives other captures (default: 0)")
-    parser.add_argument("--instances", type=int, default=10, help="captures of each variant (default: 10)")
+    parser.add_argument("--instances", type=int, default=6, help="captures of each variant (default: 6)")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one for each core)")
     args = parser.parse_args(arguments)
     if args.instances < 1:
         parser.error("--instances must be at least 1")
+    if args.jobs == 0:
+        parser.error("--jobs must not be 0")
     if args.out.exists():
         parser.error(f"{args.out} already exists")
     return args
@@ -37,8 +40,8 @@ def _build(args: argparse.Namespace) -> Builder:
         draft = Path(scratch) / "corpus"
         draft.mkdir()
         builder = Builder(args.data.resolve(), draft, args.seed)
-        for group in builder.steps(args.instances):
-            status.update(group)
+        for name in builder.steps(args.instances, args.jobs):
+            status.update(name)
         draft.rename(args.out)
     return builder
 

@@ -2,71 +2,118 @@
 
 import csv
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from tools.corpus.labelling import ALL_NORMAL, LABEL_COLUMNS, Label, address_of, stage, write_csv
-from tools.corpus.public import excerpt, list_public, pick, read_packets
+from joblib import Parallel, delayed
+
+from tools.corpus.captures import Capture, attack_capture, ordinary_capture
+from tools.corpus.labelling import ALL_NORMAL, Label, time_text, write_csv, write_labels
+from tools.corpus.public import HELD_OUT, PublicCapture, excerpt, list_public, pick, read_packets
 from tools.corpus.traffic.dice import Dice
-from tools.corpus.traffic.scene import Scene
-from tools.corpus.traffic.wire import SNAP_BYTES, WHOLE, Packet, in_order, write_pcap
-from tools.corpus.transforms import TRANSFORMS
-from tools.corpus.variants import ATTACKS, LARGE, ORDINARY, class_of
+from tools.corpus.traffic.wire import write_pcap
+from tools.corpus.transforms import KEEPING_ATTACKS, TRANSFORMS
+from tools.corpus.variants import ATTACKS, LARGE, NOISY, ORDINARY
 
 EPOCH = 1_700_000_000
 MANIFEST_COLUMNS = ("capture", "labels", "group", "origin")
-ATTACK_COLUMNS = ("capture", "class", "attacker", "victim", "start", "end", "parameters", "overlay")
-_OVERLAID_SHARE = 0.35
-_BAD_TAP_SHARE = 0.1
-_LARGE_SHARE = 0.3
-_TRANSFORMED_FILES, _TRANSFORMED_PACKETS = 4, 5000
+ATTACK_COLUMNS = (
+    "capture",
+    "class",
+    "attacker",
+    "victim",
+    "start",
+    "end",
+    "parameters",
+    "overlay",
+    "variant",
+)
+_OVERLAID_SHARE = 0.3
+_BAD_TAP_SHARE = 0.25
+_LARGE_SHARE = 0.4
+_TRANSFORMED_FILES, _TRANSFORMED_PACKETS = 2, 4000
+
+
+class Written(NamedTuple):
+    manifest_row: tuple[str, ...]
+    attack_rows: list[tuple[str, ...]]
+    packets: int
+
+
+class Writer(NamedTuple):
+    """Makes one capture at a time, in any process. Each has a seed of its own, made from its name."""
+
+    data: Path
+    out: Path
+    seed: int
+
+    def ordinary(self, variant: str, name: str, tap: str) -> Written | None:
+        return self._write(name, variant, tap, ordinary_capture(variant, f"{self.seed}/{name}", tap))
+
+    def attack(self, variant: str, name: str, tap: str, under: PublicCapture | None) -> Written | None:
+        seed = f"{self.seed}/{name}"
+        if not under:
+            return self._write(name, variant, tap, attack_capture(variant, seed, tap))
+        background = excerpt(Dice(f"{seed}/excerpt"), read_packets(self.data / under.file))
+        capture = attack_capture(variant, seed, tap, background)
+        return self._write(name, variant, tap, capture, f"generated over {under.origin}", under.group)
+
+    def public(self, source: PublicCapture, name: str, tap: str) -> Written | None:
+        packets = read_packets(self.data / source.file)[:_TRANSFORMED_PACKETS]
+        moved = [packet._replace(time=packet.time - packets[0].time) for packet in packets]
+        capture = Capture(TRANSFORMS[tap](moved, Dice(f"{self.seed}/{name}")), [ALL_NORMAL])
+        return self._write(name, source.group, tap, capture, source.origin)
+
+    def _write(
+        self, name: str, family: str, tap: str, capture: Capture, origin: str = "generated", overlay: str = ""
+    ) -> Written | None:
+        if not capture.packets:  # a one-way stream has no replies to keep
+            return None
+        file, labels = f"{name}.pcap", f"{name}.labels.csv"
+        write_pcap(self.out / file, capture.packets, EPOCH)
+        write_labels(self.out / labels, capture.labels, EPOCH)
+        attacks: list[tuple[str, ...]] = []
+        for act in capture.acts:
+            times = time_text(act.start, EPOCH), time_text(act.end, EPOCH)
+            words = act.attack.parameters
+            attacks.append((file, act.kind, act.attacker, act.victim, *times, words, overlay, act.variant))
+        group = f"{family}+{tap}" if tap else family
+        return Written((file, labels, group, origin), attacks, len(capture.packets))
+
+
+Job = Callable[[], Written | None]
 
 
 class Builder:
-    """Every capture has a seed of its own, made from its name, so adding a variant changes no other."""
-
     def __init__(self, data: Path, out: Path, seed: int) -> None:
         self._data, self._out, self._seed = data, out, seed
+        self._writer = Writer(data, out, seed)
         self._public = list_public(data)
         self._sources = {
             group: list(captures)
             for group, captures in itertools.groupby(self._public, lambda capture: capture.group)
+            if group not in HELD_OUT
         }
-        self.manifest: list[tuple[str, str, str, str]] = []
+        self.manifest: list[tuple[str, ...]] = []
         self.attacks: list[tuple[str, ...]] = []
         self.packets = 0
 
-    def steps(self, instances: int) -> Iterator[str]:
-        """Builds everything, and yields each group's name as it begins."""
+    def steps(self, instances: int, processes: int) -> Iterator[str]:
+        """Builds everything, and yields each capture's name when it is written."""
         self._list_public()
         self._list_lab()
-        for group in ATTACKS:
-            yield group
-            for number in range(round(instances * _LARGE_SHARE) if group in LARGE else instances):
-                self._attack(group, f"{group}-{number:02}")
-        for group in ORDINARY:
-            yield group
-            for number in range(instances):
-                self._ordinary(group, f"{group}-{number:02}")
-            for transform in TRANSFORMS:
-                self._ordinary(f"{group}+{transform}", f"{group}+{transform}")
-        for group in self._sources:
-            yield group
-            self._transform_public(group)
+        jobs = [*self._attack_jobs(instances), *self._ordinary_jobs(instances), *self._public_jobs()]
+        for written in filter(
+            None, Parallel(processes, return_as="generator")(delayed(job)() for job in jobs)
+        ):
+            self.manifest.append(written.manifest_row)
+            self.attacks += written.attack_rows
+            self.packets += written.packets
+            yield written.manifest_row[0]
         write_csv(self._out / "attacks.csv", ATTACK_COLUMNS, self.attacks)
         write_csv(self._out / "manifest.csv", MANIFEST_COLUMNS, self.manifest)
-
-    def _write(self, name: str, group: str, packets: list[Packet], labels: list[Label], origin: str) -> None:
-        if not packets:  # a one-way stream has no replies to keep
-            return
-        whole = group.startswith(("u2r", "normal-shell"))
-        write_pcap(self._out / f"{name}.pcap", packets, EPOCH, WHOLE if whole else SNAP_BYTES)
-        self._list(f"{name}.pcap", name, group, labels, origin)
-        self.packets += len(packets)
-
-    def _list(self, capture: str, name: str, group: str, labels: list[Label], origin: str) -> None:
-        write_csv(self._out / f"{name}.labels.csv", LABEL_COLUMNS, labels)
-        self.manifest.append((capture, f"{name}.labels.csv", group, origin))
 
     def _list_public(self) -> None:
         self.manifest += [capture.manifest_row(str(self._data)) for capture in self._public]
@@ -82,45 +129,40 @@ class Builder:
             labels = [ALL_NORMAL]
             if row["class"] != "normal":
                 labels.append(Label(row["class"], row["src_ip"]))
-                self.attacks.append((capture, row["class"], row["src_ip"], "", "", "", name, ""))
-            self._list(capture, name, name, labels, "recorded between test hosts")
+                self.attacks.append((capture, row["class"], row["src_ip"], "", "", "", name, "", name))
+            write_labels(self._out / f"{name}.labels.csv", labels, EPOCH)
+            self.manifest.append((capture, f"{name}.labels.csv", name, "recorded between test hosts"))
 
-    def _ordinary(self, group: str, name: str) -> None:
-        variant, _, transform = group.partition("+")
-        scene = Scene(f"{self._seed}/{name}")
-        ORDINARY[variant](scene)
-        packets = in_order(scene.packets)
-        if transform:
-            packets = TRANSFORMS[transform](packets, scene.dice)
-        self._write(name, group, packets, [ALL_NORMAL], "generated")
+    def _attack_jobs(self, instances: int) -> Iterator[Job]:
+        for variant in ATTACKS:
+            for number in range(_how_many(variant, instances)):
+                name = f"{variant}-{number:02}"
+                dice, under, tap = Dice(f"{self._seed}/{name}/setting"), None, ""
+                if variant not in NOISY and dice.chance(_OVERLAID_SHARE):
+                    under = pick(dice, dice.choice(list(self._sources.values())))
+                # One lost packet could hide a root prompt.
+                if not variant.startswith("u2r") and dice.chance(_BAD_TAP_SHARE):
+                    tap = dice.choice(KEEPING_ATTACKS)
+                yield partial(self._writer.attack, variant, name, tap, under)
 
-    def _attack(self, group: str, name: str) -> None:
-        dice, kind = Dice(f"{self._seed}/{name}/setting"), class_of(group)
-        background, overlay, origin = [], "", "generated"
-        if dice.chance(_OVERLAID_SHARE):
-            public = pick(dice, dice.choice(list(self._sources.values())))
-            background = excerpt(dice, read_packets(self._data / public.file))
-            overlay, origin = public.group, f"generated over {public.origin}"
-        # Only hosts that both send and receive: no broadcast or multicast address.
-        residents = {packet.src for packet in background} & {packet.dest for packet in background}
-        scene = Scene(f"{self._seed}/{name}", residents=sorted(residents))
-        attack = ATTACKS[group](scene)
-        start, end, labels = stage(scene, attack, kind, background)
-        packets, words = in_order(scene.packets), attack.parameters
-        if kind != "u2r" and dice.chance(_BAD_TAP_SHARE):  # one lost packet could hide the root prompt
-            transform = dice.choice(("duplicated", "lossy"))
-            packets, words = TRANSFORMS[transform](packets, dice), f"{words}; {transform}"
-        self._write(name, group, packets, labels, origin)
-        parties = address_of(attack.attacker), address_of(attack.victim)
-        times = f"{EPOCH + start:.6f}", f"{EPOCH + end:.6f}"
-        self.attacks.append((f"{name}.pcap", kind, *parties, *times, words, overlay))
+    def _ordinary_jobs(self, instances: int) -> Iterator[Job]:
+        for variant in ORDINARY:
+            count = _how_many(variant, instances)
+            for number in range(count):
+                yield partial(self._writer.ordinary, variant, f"{variant}-{number:02}", "")
+            commonest, *others = TRANSFORMS
+            drawn = Dice(f"{self._seed}/{variant}/taps").sample(others, min(count // 2, len(others)))
+            for tap in (commonest, *drawn):
+                yield partial(self._writer.ordinary, variant, f"{variant}+{tap}", tap)
 
-    def _transform_public(self, source: str) -> None:
-        for transform, apply in TRANSFORMS.items():
-            group = f"{source}+{transform}"
-            dice = Dice(f"{self._seed}/{group}")
-            captures = sorted({pick(dice, self._sources[source]) for _ in range(_TRANSFORMED_FILES)})
-            for number, capture in enumerate(captures):
-                packets = read_packets(self._data / capture.file)[:_TRANSFORMED_PACKETS]
-                moved = [packet._replace(time=packet.time - EPOCH) for packet in packets]
-                self._write(f"{group}-{number:02}", group, apply(moved, dice), [ALL_NORMAL], capture.origin)
+    def _public_jobs(self) -> Iterator[Job]:
+        for (source, captures), tap in itertools.product(self._sources.items(), TRANSFORMS):
+            dice = Dice(f"{self._seed}/{source}+{tap}")
+            for number, capture in enumerate(
+                sorted({pick(dice, captures) for _ in range(_TRANSFORMED_FILES)})
+            ):
+                yield partial(self._writer.public, capture, f"{source}+{tap}-{number:02}", tap)
+
+
+def _how_many(variant: str, instances: int) -> int:
+    return round(instances * _LARGE_SHARE) if variant in LARGE else instances

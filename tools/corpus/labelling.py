@@ -1,15 +1,19 @@
-"""Puts an attack among ordinary traffic, and labels the two apart."""
+"""Labels that tell each attack from the others and from ordinary traffic."""
 
 import csv
-from collections.abc import Iterable, Sequence
-from ipaddress import ip_address
+from collections.abc import Iterable, Iterator, Sequence
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.corpus.attacks.attack import Attack
-from tools.corpus.traffic import everyday
-from tools.corpus.traffic.scene import Host, Scene
-from tools.corpus.traffic.wire import Packet
+from featurize.flows.services import FIRST_EPHEMERAL_PORT, IS_SERVER_PORT
+from featurize.packets import TCP, UDP
+from tools.corpus.attacks.attack import CLEARANCE_SECONDS, Act
+from tools.corpus.attacks.reflection import AMPLIFIERS
+from tools.corpus.traffic import wire
+from tools.corpus.traffic.noise import OTHER_NETWORKS
+from tools.corpus.traffic.wire import ACK, RST, SYN, Packet
+from tools.corpus.transforms import conversation_of
 
 
 class Label(NamedTuple):
@@ -19,16 +23,11 @@ class Label(NamedTuple):
     src_ip: str = ""
     dest_ip: str = ""
     dest_port: str = ""
+    start: float | None = None
+    end: float | None = None
 
 
-LABEL_COLUMNS = ("class", *Label._fields[1:])
 ALL_NORMAL = Label("normal")
-
-
-class Staged(NamedTuple):
-    start: float
-    end: float
-    labels: list[Label]
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -36,53 +35,78 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object
         csv.writer(file, lineterminator="\n").writerows([columns, *rows])
 
 
-def address_of(host: Host | None) -> str:
-    return str(ip_address(host.address)) if host else ""
+def time_text(time: float | None, epoch: int) -> str:
+    return "" if time is None else f"{epoch + time:.6f}"
 
 
-def stage(scene: Scene, attack: Attack, kind: str, background: Sequence[Packet] = ()) -> Staged:
-    """Adds ordinary traffic to a scene that holds only the attack. `kind` is the attack's class."""
-    times = [packet.time for packet in scene.packets]
-    start, end = min(times), max(times)
-    _add_bystanders(scene, attack, kind, start, end, busy=not background)
-    scene.packets += background
-    return Staged(start, end, _labels(attack, kind, scene.packets[len(times) :]))
+def write_labels(path: Path, labels: Sequence[Label], epoch: int) -> None:
+    columns = ("class", *Label._fields[1:])
+    if all(label.start is None for label in labels):
+        write_csv(path, columns[:-2], (label[:-2] for label in labels))
+    else:
+        rows = ((*row[:-2], time_text(row.start, epoch), time_text(row.end, epoch)) for row in labels)
+        write_csv(path, columns, rows)
 
 
-def _add_bystanders(scene: Scene, attack: Attack, kind: str, start: float, end: float, busy: bool) -> None:
-    dice = scene.dice
-    before, after = start - dice.spread(3, 60), end + dice.spread(1, 10)
-    clients = [scene.anywhere() for _ in range(dice.count(2, 15))]
-    if attack.victim:
-        trouble = dice.choice((0, 0.1, 0.3)) if kind == "dos" else 0
-        for _ in range(dice.count(15, 50) if kind == "dos" else dice.count(2, 15)):
-            during = dice.chance(0.6)
-            time = dice.uniform(start, end) if during else dice.uniform(before, after)
-            client, port = dice.choice(clients), dice.choice((attack.service, attack.service, 80, 443, 53))
-            if dice.chance(0.08):
-                everyday.ping_a_few_times(scene, client, attack.victim, time)
-            else:
-                everyday.visit(scene, client, attack.victim, port, time, trouble * during)
-    if busy:
-        everyday.office(scene, clients, before, after, dice.count(3, 20))
-    if attack.attacker and dice.chance(0.25):
-        everyday.office(scene, [attack.attacker], before, after, dice.count(3, 30))
+def label_attacks(acts: Sequence[Act], ordinary: Sequence[Packet]) -> list[Label]:
+    """All that an attacker opens, or all that reaches the victim of many sources, but for honest pairs."""
+    blamed: list[Label] = []
+    for act in sorted(acts, key=lambda act: bool(act.attacker)):
+        label = Label(act.kind, src_ip=act.attacker) if act.attacker else Label(act.kind, dest_ip=act.victim)
+        if act.attacker and any(earlier.src_ip == act.attacker for earlier in blamed):
+            margin = CLEARANCE_SECONDS / 2
+            port = str(act.attack.port or "")
+            label = Label(act.kind, act.attacker, act.victim, port, act.start - margin, act.end + margin)
+        blamed.append(label)
+        blamed += (
+            label._replace(src_ip=label.dest_ip, dest_ip=label.src_ip, dest_port=str(port))
+            for port in sorted(set(_ports_of_seeming_replies(act.packets)))
+        )
+    return [ALL_NORMAL, *blamed, *_honest_pairs(blamed, ordinary)]
 
 
-def _labels(attack: Attack, kind: str, ordinary: Sequence[Packet]) -> list[Label]:
-    """All that the attacker opens, or all that reaches the victim of forged sources, but for honest pairs."""
-    victim = address_of(attack.victim)
-    blamed = [
-        Label(kind, src_ip=address_of(attack.attacker)) if attack.attacker else Label(kind, dest_ip=victim)
-    ]
-    if attack.reflected_from:
-        blamed.append(Label(kind, src_ip=victim, dest_port=str(attack.reflected_from)))
-    addresses = {(packet.src, packet.dest) for packet in ordinary}
-    pairs = {(str(ip_address(src)), str(ip_address(dest))) for src, dest in addresses}
+def _ports_of_seeming_replies(packets: Sequence[Packet]) -> Iterator[int]:
+    """The source ports of opening packets that pass for a server's, so that either end may be the source."""
+    seen = set()
+    for packet in packets:
+        if packet.protocol not in (TCP, UDP) or (packet.fragment and packet.fragment.offset):
+            continue
+        if (conversation := conversation_of(packet)) not in seen:
+            seen.add(conversation)
+            if _passes_for_a_reply(packet):
+                yield wire.ports(packet)[0]
+
+
+def _passes_for_a_reply(packet: Packet) -> bool:
+    src_port, dest_port = wire.ports(packet)
+    from_server = src_port < 1024 or src_port in AMPLIFIERS or bool(IS_SERVER_PORT[src_port])
+    if packet.protocol == UDP:
+        return from_server
+    flags, payload = wire.flags_and_payload(packet)
+    downhill = bool(payload) and src_port < FIRST_EPHEMERAL_PORT <= dest_port
+    return bool(flags & (ACK | RST) and (flags & SYN or from_server or downhill))
+
+
+def _honest_pairs(blamed: Sequence[Label], ordinary: Sequence[Packet]) -> list[Label]:
+    pairs = {(packet.src, packet.dest) for packet in ordinary}
     pairs |= {(dest, src) for src, dest in pairs}  # the originator may be a side that the tap never saw
-    honest = [
-        Label("normal", src, dest)
-        for src, dest in sorted(pairs)
-        if any(src == label.src_ip or dest == label.dest_ip for label in blamed)
+    cells = {(label.src_ip, label.dest_ip) for label in blamed}
+    rules = [[ip_network(cell) if cell else None for cell in rule] for rule in cells]
+    return [
+        Label("normal", str(pair[0]), str(pair[1]))
+        for pair in ((ip_address(src), ip_address(dest)) for src, dest in sorted(pairs))
+        if any(
+            all(network is None or host in network for host, network in zip(pair, rule, strict=True))
+            for rule in rules
+        )
     ]
-    return [ALL_NORMAL, *blamed, *honest]
+
+
+def without_noise(labels: Sequence[Label]) -> list[Label]:
+    """The same rows, matching nothing that comes from the Internet's background noise or answers it."""
+    return [
+        label._replace(src_ip=src, dest_ip=dest)
+        for label in labels
+        for src in ([label.src_ip] if label.src_ip else OTHER_NETWORKS)
+        for dest in ([label.dest_ip] if label.dest_ip else OTHER_NETWORKS)
+    ]

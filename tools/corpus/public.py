@@ -10,12 +10,21 @@ import numpy as np
 from featurize.capture import CaptureReader
 from featurize.decode import Decoder
 from featurize.errors import CaptureError
-from featurize.packets import IPV4_MAPPED, TCP, UDP
+from featurize.packets import ICMP, ICMPV6, IPV4_MAPPED, TCP, UDP
 from tools.corpus.traffic import wire
 from tools.corpus.traffic.dice import Dice
 from tools.corpus.traffic.wire import Packet
 
 _EXCERPT_PACKETS, _EXCERPT_SECONDS = 1500, 600
+_ORDINARY_FOLDERS = ("benign/", "networks/")
+HELD_OUT = frozenset(
+    f"public-{source}"
+    for source in (
+        "cloud-services", "home-gateway", "mercury", "voice-assistant",
+        "pcapplusplus", "peafowl", "packet-parser",
+    )
+)  # fmt: skip
+"""Results are reported on these, so no other capture is made from their packets."""
 
 
 class PublicCapture(NamedTuple):
@@ -31,7 +40,9 @@ class PublicCapture(NamedTuple):
 
 def list_public(data: Path) -> list[PublicCapture]:
     with (data / "SOURCES.tsv").open(newline="") as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["file"].startswith("benign/")]
+        rows = [
+            row for row in csv.DictReader(file, delimiter="\t") if row["file"].startswith(_ORDINARY_FOLDERS)
+        ]
     return sorted(
         PublicCapture(
             row["file"],
@@ -63,14 +74,16 @@ def _rebuild(row: dict[str, int], data: np.ndarray) -> Packet:
         return wire.udp(time, src, dest, payload, missing)
     if row["protocol"] == TCP:
         packet = wire.tcp(time, src, dest, row["tcp_flags"], row["sequence"], row["acknowledgement"], payload)
-    else:
+    elif row["protocol"] in (ICMP, ICMPV6):
         packet = wire.icmp(time, src[0], dest[0], (src[1], dest[1]), row["sequence"], payload)
+    else:
+        packet = Packet(time, src[0], dest[0], row["protocol"], payload)
     return packet._replace(missing=missing)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def read_packets(path: Path) -> list[Packet]:
-    """A capture's TCP, UDP and ICMP in time order, without tunnels or options. Times are epoch seconds."""
+    """A capture's IP packets in time order, without tunnels or options. Times are epoch seconds."""
     reader, decoder = CaptureReader([path]), Decoder()
     batches = [decoder.decode(frames) for frames in reader]
     if reader.errors:

@@ -16,9 +16,11 @@ _BANNERS = {
     25: b"220 mail.example ESMTP\r\n",
 }
 _PORTS = {"silent": (80, 443, 8080, 445, 5000), "banner": tuple(_BANNERS), "tls": (443, 443, 8443, 993)}
+_PORTS |= {"tls-headers": (443, 443, 8443), "tls-body": (443, 443, 8443), "answered": (80, 8080, 443, 443)}
+_SILENT = ("silent", "banner")
 _HEADERS = b"GET /?%d HTTP/1.1\r\nHost: example.net\r\nUser-Agent: Mozilla/5.0\r\n"
 _POST = b"POST /form HTTP/1.1\r\nHost: example.net\r\nContent-Length: 100000\r\n\r\n"
-_MOST_DRIPS = 4000
+_MOST_DRIPS = 2500
 
 
 def connection_flood(scene: Scene) -> Attack:
@@ -34,7 +36,7 @@ def connection_flood(scene: Scene) -> Attack:
             connection.open().reset()
         else:
             connection.open().close()
-    return Attack(attacker, victim, f"{count} empty connections at {rate:.0f}/s to port {port}", port)
+    return Attack(attacker, victim, f"{count} empty connections at {rate:.0f}/s to port {port}", port, port)
 
 
 def _begin(style: str, connection: Connection, tls: web.Tls, piecemeal: bool) -> None:
@@ -42,6 +44,12 @@ def _begin(style: str, connection: Connection, tls: web.Tls, piecemeal: bool) ->
         connection.answer(_BANNERS[connection.server.socket[1]], 0.005)
     elif style == "tls":
         tls.shake(connection)
+    elif style.startswith("tls-"):
+        tls.shake(connection).ask(web.sealed(connection.dice, connection.dice.randint(150, 260)))
+    elif style == "answered":  # the server answers the headers, and still waits for the body
+        encrypted = connection.server.socket[1] in web.TLS_PORTS
+        early = web.response("200 OK" if piecemeal else "405 Not Allowed", 160)
+        web.exchange(tls.shake(connection) if encrypted else connection, _POST, early, 0.002, encrypted)
     elif style == "post":
         connection.ask(_POST)
     elif style == "read":  # a whole request, whose answer stalls at the client's tiny window
@@ -55,24 +63,28 @@ def _begin(style: str, connection: Connection, tls: web.Tls, piecemeal: bool) ->
 
 def _drip(style: str, connection: Connection) -> None:
     dice = connection.dice
-    if style == "headers":
+    if connection.server.socket[1] in web.TLS_PORTS:
+        connection.ask(web.sealed(dice, dice.count(1, 200) if style == "tls-body" else dice.randint(8, 30)))
+    elif style == "headers":
         connection.ask(b"X-a: %d\r\n" % dice.randrange(5000))
-    elif style == "post":
-        connection.ask(dice.word(1, 8).encode())
     elif style == "read":
         connection.answer(b" " * dice.count(1, 100))
     else:
-        connection.ask(web.sealed(dice, 11))
+        connection.ask(dice.word(1, 8).encode())
 
 
 def hold_open(style: str, scene: Scene) -> Attack:
     dice, attacker, victim = scene.dice, pick_attacker(scene), pick_victim(scene)
     port = dice.choice(_PORTS.get(style, (80, 80, 8080, 8000)))
-    count, rate, tls = dice.count(50, 1000), dice.spread(3, 3000), web.Tls(dice)
+    count, rate, tls = (
+        dice.count(50, 400 if port in web.TLS_PORTS else 1000),
+        dice.spread(3, 3000),
+        web.Tls(dice, 2500),
+    )
     held = dice.spread(10, 150)
     end = count / rate + held
-    drips = style in ("headers", "post", "read") or (style == "tls" and dice.chance(0.5))
-    interval = max(dice.spread(1, 15), count * held / _MOST_DRIPS)
+    drips = style not in _SILENT and (style != "tls" or dice.chance(0.5))
+    interval = min(max(dice.spread(1, 15), count * held / _MOST_DRIPS), held / 2.5)
     capacity = dice.count(100, 1000) if dice.chance(0.25) else count
     ending, piecemeal = dice.choice(("none", "none", "close", "reset", "server")), dice.chance(0.3)
     for index, time in enumerate(dice.paced(count, rate)):
@@ -89,13 +101,23 @@ def hold_open(style: str, scene: Scene) -> Attack:
         elif ending != "none":
             connection.close(by_server=ending == "server")
     words = f"{count} connections ({style}) to port {port}, opened at {rate:.3g}/s and held {held:.0f} s"
-    return Attack(attacker, victim, words, port)
+    return Attack(attacker, victim, words, port, port)
 
 
 VARIANTS: dict[str, Variant] = {
     "dos-connections": connection_flood,
     **{
         f"dos-held-{style}": partial(hold_open, style)
-        for style in ("silent", "headers", "post", "read", "banner", "tls")
+        for style in (
+            "silent",
+            "headers",
+            "post",
+            "read",
+            "banner",
+            "tls",
+            "tls-headers",
+            "tls-body",
+            "answered",
+        )
     },
 }

@@ -1,4 +1,4 @@
-"""Floods of packets, from one source, a botnet, forged sources or reflectors."""
+"""Floods of packets, from one source, a botnet, or forged sources, at one host or over a whole subnet."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,19 +8,14 @@ from tools.corpus.attacks.attack import Attack, Variant, pick_attacker, pick_vic
 from tools.corpus.traffic import datagrams, wire
 from tools.corpus.traffic.datagrams import Icmp
 from tools.corpus.traffic.dice import Dice
-from tools.corpus.traffic.scene import Host, Scene
+from tools.corpus.traffic.scene import Host, Scene, covering
 from tools.corpus.traffic.targets import Port, Target, disown
 from tools.corpus.traffic.tcp import MSS_OPTION, Connection
-from tools.corpus.traffic.wire import ACK, FIN, PSH, RST, SYN, Packet
+from tools.corpus.traffic.wire import ACK, ESP, FIN, GRE, PSH, RST, SYN, Packet
 
 _FLAGS = {"syn": (SYN,), "ack": (ACK, ACK, ACK | PSH), "rst-fin": (RST, RST | ACK, FIN, FIN | ACK)}
 _SERVICES = (80, 80, 443, 443, 22, 25, 53, 8080, 3389)
-_DNS_PORT = 53
-_AMPLIFIED = {
-    123: b"\xd7\x00\x03\x2a" + bytes(436),
-    1900: b"HTTP/1.1 200 OK\r\nST: upnp:rootdevice\r\n".ljust(320),
-    11211: bytes(1400),
-}
+_OTHER_PROTOCOLS = (2, 4, 33, 41, 46, 51, 89, 103, 112, 115, 132, 136, 253, 255)
 
 
 def flood_pace(dice: Dice) -> tuple[int, float]:
@@ -29,7 +24,7 @@ def flood_pace(dice: Dice) -> tuple[int, float]:
     return min(int(rate * dice.spread(2, 40)), dice.count(1200, 5000)), rate
 
 
-def _sources(scene: Scene, origin: str) -> tuple[Host | None, Iterator[bytes]]:
+def flood_sources(scene: Scene, origin: str) -> tuple[Host | None, Iterator[bytes]]:
     dice = scene.dice
     if origin == "single":
         attacker = pick_attacker(scene)
@@ -89,7 +84,7 @@ def flood(
     kind: str, origin: str, scene: Scene, one_flow: bool = False, pace: tuple[int, float] | None = None
 ) -> Attack:
     dice = scene.dice
-    attacker, sources = _sources(scene, origin)
+    attacker, sources = flood_sources(scene, origin)
     target, flooder = Target(scene, pick_victim(scene)), _Flooder(scene, kind, one_flow, origin == "single")
     count, rate = pace or flood_pace(dice)
     state = dice.choices((Port.OPEN, Port.CLOSED, Port.FILTERED), (5, 3, 2))[0]
@@ -107,7 +102,8 @@ def flood(
             scene.packets += [syn_ack._replace(time=syn_ack.time + wait) for wait in (1, 3, 7)]
     port = "random ports" if flooder.random_ports else f"port {flooder.port}"
     words = f"{kind} flood ({origin}) of {count} packets at {rate:.0f}/s, {port}, {state.value}"
-    return Attack(attacker, target.host, words, flooder.port if state is Port.OPEN and kind != "icmp" else 80)
+    attacked = None if flooder.random_ports or kind == "icmp" else flooder.port
+    return Attack(attacker, target.host, words, attacked if attacked and state is Port.OPEN else 80, attacked)
 
 
 def sustained_flood(scene: Scene) -> Attack:
@@ -133,36 +129,50 @@ def ack_flood_in_connection(scene: Scene) -> Attack:
     return Attack(attacker, victim, f"{count} ACKs at {rate:.0f}/s in an established connection", port)
 
 
-def smurf(scene: Scene) -> Attack:
-    dice, victim = scene.dice, pick_victim(scene)
-    reflectors = scene.subnet(dice.count(10, 250))
-    (count, rate), size = flood_pace(dice), dice.choice((56, 512, 1024))
+def carpet(kind: str, scene: Scene) -> Attack:
+    """A flood spread so thinly over a subnet that no one address need stand out."""
+    dice = scene.dice
+    origin = dice.choice(("forged", "forged", "forged", "botnet"))
+    (_, sources), flooder = flood_sources(scene, origin), _Flooder(scene, kind, False, False)
+    addresses, live_share = (
+        scene.subnet(2 ** dice.randint(8, 12) - 2),
+        dice.choice((0, dice.spread(0.02, 0.6))),
+    )
+    live = {
+        address: Target(scene, scene.host_at(address)) for address in addresses if dice.chance(live_share)
+    }
+    state, in_turn, rate = dice.choice((Port.OPEN, Port.CLOSED)), dice.chance(0.3), dice.spread(300, 50_000)
+    count = max(min(int(rate * 20), dice.count(2500, 7000)), len(addresses))
     for index, time in enumerate(dice.paced(count, rate)):
-        round_number, reflector = divmod(index, len(reflectors))
-        datagrams.ping(
-            scene, time, reflectors[reflector], victim.address, round_number, size, Icmp.ECHO_REPLY
-        )
-    return Attack(None, victim, f"{count} echo replies at {rate:.0f}/s from {len(reflectors)} reflectors")
+        dest = addresses[index % len(addresses)] if in_turn else dice.choice(addresses)
+        packet = datagrams.send(scene, flooder.packet(time, next(sources), dest))
+        if dest in live:
+            live[dest].react(packet, state)
+    served = dice.choice(list(live.values())).host if live else None
+    words = f"{kind} flood ({origin}) of {count} packets at {rate:.0f}/s over {len(addresses)} addresses"
+    return Attack(None, served, words, flooder.port, network=covering(addresses))
 
 
-def reflection(services: tuple[int, ...], scene: Scene) -> Attack:
-    """Large answers to requests that the victim never made."""
-    dice, target = scene.dice, Target(scene, pick_victim(scene))
-    reflectors = [scene.internet_address() for _ in range(dice.count(20, 2000))]
-    (count, rate), service = flood_pace(dice), dice.choice(services)
-    if service == _DNS_PORT:
-        answer = datagrams.dns_answer(dice, datagrams.dns_query(dice), dice.count(30, 180))
-        ports = raw_source_ports(scene)
-    else:
-        answer, ports = _AMPLIFIED[service], itertools.repeat(dice.choice((80, 443)))
-    state = dice.choice((Port.CLOSED, Port.FILTERED))
+def _protocol_header(dice: Dice, protocol: int) -> bytes:
+    if protocol == GRE:
+        return dice.choice((b"\0\0\x08\0", b"\0\0\x65\x58", b"\0\0\0\0", b""))
+    return dice.randbytes(4) * (protocol == ESP and dice.chance(0.5))
+
+
+def protocol_flood(protocols: tuple[int, ...], scene: Scene) -> Attack:
+    """Junk under an IP protocol that has no ports."""
+    dice, origin = scene.dice, scene.dice.choice(("single", "single", "botnet", "forged"))
+    (attacker, sources), target = flood_sources(scene, origin), Target(scene, pick_victim(scene))
+    (count, rate), protocol = flood_pace(dice), dice.choice(protocols)
+    header, size = _protocol_header(dice, protocol), dice.choice((dice.count(24, 1400), 512, 1400))
+    state, constant = dice.choice((Port.CLOSED, Port.FILTERED)), dice.chance(0.3)
     for time in dice.paced(count, rate):
-        packet = wire.udp(
-            time, (dice.choice(reflectors), service), (target.host.address, next(ports)), answer
-        )
+        junk = b"X" * size if constant else b"\x07" + dice.randbytes(size)  # never the start of an IP header
+        packet = Packet(time, next(sources), target.host.address, protocol, header + junk)
         target.react(datagrams.send(scene, packet), state)
-    words = f"{count} answers at {rate:.0f}/s from port {service} of {len(reflectors)} reflectors"
-    return Attack(None, target.host, words, reflected_from=service if service == _DNS_PORT else None)
+    return Attack(
+        attacker, target.host, f"IP protocol {protocol} flood ({origin}) of {count} packets at {rate:.0f}/s"
+    )
 
 
 VARIANTS: dict[str, Variant] = {
@@ -175,7 +185,8 @@ VARIANTS: dict[str, Variant] = {
     "dos-syn-one-flow": partial(flood, "syn", "single", one_flow=True),
     "dos-ack-one-flow": ack_flood_in_connection,
     "dos-sustained": sustained_flood,
-    "dos-smurf": smurf,
-    "dos-reflection": partial(reflection, tuple(_AMPLIFIED)),
-    "dos-reflection-dns": partial(reflection, (_DNS_PORT,)),
+    **{f"dos-carpet-{kind}": partial(carpet, kind) for kind in ("syn", "udp", "icmp")},
+    "dos-gre": partial(protocol_flood, (GRE,)),
+    "dos-esp": partial(protocol_flood, (ESP,)),
+    "dos-ip-protocol": partial(protocol_flood, _OTHER_PROTOCOLS),
 }

@@ -1,13 +1,15 @@
 """Port scans and host sweeps."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 
+from featurize.packets import ICMP, ICMPV6, TCP, UDP
 from tools.corpus.attacks.attack import Attack, Variant, pick_attacker, pick_victim, raw_source_ports
-from tools.corpus.traffic import datagrams, web, wire
+from tools.corpus.traffic import datagrams, sctp, web, wire
 from tools.corpus.traffic.datagrams import Icmp
 from tools.corpus.traffic.dice import Dice
-from tools.corpus.traffic.scene import Host, Scene
+from tools.corpus.traffic.scene import Host, Scene, covering
 from tools.corpus.traffic.ssh import SERVER_BANNERS
 from tools.corpus.traffic.targets import Port, Target, disown
 from tools.corpus.traffic.tcp import MSS_OPTION, Connection
@@ -28,6 +30,8 @@ _BANNERS = {
     143: b"* OK ready\r\n",
 }
 _RAW_FLAGS = {"syn": SYN, "fin": FIN, "null": 0, "xmas": FIN | PSH | URG, "ack": ACK, "maimon": FIN | ACK}
+_RAW_FLAGS |= {"syn-ack": SYN | ACK}
+_TRUSTED_PORTS = (20, 53, 53, 80, 443, 443)
 _DISGUISES = {"udp": (53,), **dict.fromkeys(("syn", "fin", "null", "xmas", "fragmented"), (53, 20, 80))}
 _LONGEST_SECONDS = 900
 
@@ -35,11 +39,11 @@ _LONGEST_SECONDS = 900
 class Scanner:
     """A tool with its habits. `probe` tries one port, or one host, in the manner of its technique."""
 
-    def __init__(self, scene: Scene, technique: str) -> None:
+    def __init__(self, scene: Scene, technique: str, disguised: bool = False) -> None:
         dice = scene.dice
         self.scene, self.dice, self.technique = scene, dice, technique
         self.host = pick_attacker(scene)
-        self.ports = TCP_PORTS if "udp" not in technique else UDP_PORTS
+        self.ports = UDP_PORTS if "udp" in technique else sctp.PORTS if technique == "sctp" else TCP_PORTS
         self.retries = dice.choice((0, 0, 1, 1, 2))
         self._source_ports = raw_source_ports(scene, disguises=_DISGUISES.get(technique, ()))
         self._timeout = dice.spread(0.1, 3)
@@ -49,6 +53,8 @@ class Scanner:
         self._padding = dice.count(1, 100) * dice.chance(0.25)
         self._ping_bytes = dice.choice((0, 0, 8, 32, 56, 56))
         self._word, self._word_step = dice.getrandbits(32), dice.choice((0, 1, 1 << 16, 40503 << 16))
+        if disguised:
+            self._source_ports, self._retry_shift = itertools.repeat(dice.choice(_TRUSTED_PORTS)), 0
 
     def probe(self, time: float, target: Target, port: int, state: Port) -> Packet:
         """Returns the first packet sent."""
@@ -73,6 +79,8 @@ class Scanner:
             kind, size = (Icmp.ECHO, self._ping_bytes) if self.technique == "ping" else (Icmp.TIMESTAMP, 12)
             self._word = (self._word + self._word_step) % 2**32
             return wire.icmp(time, source[0], dest[0], kind.at(dest[0]), self._word, bytes(size))
+        if self.technique == "sctp":
+            return sctp.packet(time, source, dest, 0, sctp.INIT, sctp.initiation(sequence))
         if self.technique == "udp":
             return wire.udp(time, source, dest, bytes(self._padding))
         if self.technique == "udp-payload":
@@ -92,7 +100,9 @@ class Scanner:
         else:
             scene.add(packet)
         sent = len(scene.packets)
-        if syn_ack := target.react(packet, state):
+        if self.technique == "sctp":
+            target.react_to_init(packet, int.from_bytes(packet.data[-4:]), state)
+        elif syn_ack := target.react(packet, state):
             disown(scene, self.host, syn_ack)
         elif self.technique == "udp-payload" and state is Port.OPEN and port in UDP_PORTS:
             datagrams.reply(scene, target.host, packet, self.dice.blob(40, 400))
@@ -158,8 +168,10 @@ def _port_states(dice: Dice, common: tuple[int, ...], many_open: bool) -> Callab
     return state
 
 
-def port_scan(technique: str, scene: Scene, pace: tuple[int, float] | None = None) -> Attack:
-    dice, scanner = scene.dice, Scanner(scene, technique)
+def port_scan(
+    technique: str, scene: Scene, pace: tuple[int, float] | None = None, disguised: bool = False
+) -> Attack:
+    dice, scanner = scene.dice, Scanner(scene, technique, disguised)
     target = Target(scene, pick_victim(scene))
     count, rate = pace or _pace(dice)
     state = _port_states(dice, scanner.ports, technique == "banner")
@@ -169,6 +181,83 @@ def port_scan(technique: str, scene: Scene, pace: tuple[int, float] | None = Non
         scanner.probe(time, target, port, state(port))
     words = f"{technique} scan of {count} ports at {rate:.3g}/s, {scanner.retries} retries"
     return Attack(scanner.host, target.host, words)
+
+
+def disguised_scan(techniques: tuple[str, ...], scene: Scene) -> Attack:
+    """From a port that firewalls tend to trust, so that the probes pass for a server's packets."""
+    attack = port_scan(scene.dice.choice(techniques), scene, disguised=True)
+    return attack._replace(parameters=f"{attack.parameters}, from a server's port")
+
+
+def slow_scan(techniques: tuple[str, ...], scene: Scene) -> Attack:
+    return port_scan(scene.dice.choice(techniques), scene, scene.dice.slow_pace())
+
+
+def repeated_scan(scene: Scene) -> Attack:
+    """The same ports again, minutes or hours later."""
+    dice = scene.dice
+    scanner, target = (
+        Scanner(scene, dice.choice(("syn", "syn", "connect", "udp"))),
+        Target(scene, pick_victim(scene)),
+    )
+    state, rate, start = _port_states(dice, scanner.ports, False), dice.spread(1, 5000), 0.0
+    states = {port: state(port) for port in _port_list(dice, scanner.ports, dice.count(30, 500))}
+    rounds = dice.randint(2, 4)
+    for _ in range(rounds):
+        for time, port in zip(dice.paced(len(states), rate), states, strict=True):
+            scanner.probe(start + time, target, port, states[port])
+        start += time + dice.spread(30, 10_000)
+    words = f"{scanner.technique} scan of {len(states)} ports at {rate:.3g}/s, {rounds} times"
+    return Attack(scanner.host, target.host, words)
+
+
+def shared_scan(together: bool, across_hosts: bool, scene: Scene) -> Attack:
+    """Many sources, each of which tries only a few ports or hosts."""
+    dice = scene.dice
+    scanner = Scanner(scene, dice.choice(("syn", "syn", "syn", "connect", "connect", "udp")))
+    sources, each = scene.crowd(dice.count(8, 200), together), dice.count(1.5, 8)
+    each, rate = max(each, -(-40 // len(sources))), dice.spread(0.1, 300)
+    count, network, victim = len(sources) * each, None, None
+    if across_hosts:
+        addresses, port, live_share = (
+            scene.subnet(count),
+            dice.choice(scanner.ports[:18]),
+            dice.spread(0.02, 0.5),
+        )
+        states = (
+            dice.choice((Port.OPEN, Port.CLOSED)) if dice.chance(live_share) else Port.FILTERED
+            for _ in addresses
+        )
+        probes = [(Target(scene, scene.host_at(address)), port, next(states)) for address in addresses]
+        network = covering(addresses)
+    else:
+        victim, state = pick_victim(scene), _port_states(dice, scanner.ports, False)
+        target = Target(scene, victim)
+        probes = [(target, port, state(port)) for port in _port_list(dice, scanner.ports, count)]
+    turns = sources * each if dice.chance(0.5) else [source for source in sources for _ in range(each)]
+    for time, source, probe in zip(dice.paced(count, rate), turns, probes, strict=True):
+        scanner.host = source
+        scanner.probe(time, *probe)
+    words = f"{scanner.technique} probes at {rate:.3g}/s, {each} from each of {len(sources)} sources"
+    return Attack(None, victim, words, network=network)
+
+
+def protocol_scan(scene: Scene) -> Attack:
+    """Bare IP headers, to learn which protocols a host speaks."""
+    dice, attacker, target = scene.dice, pick_attacker(scene), Target(scene, pick_victim(scene))
+    numbers = [number for number in range(256) if number not in (ICMP, TCP, UDP, ICMPV6)]
+    numbers = dice.sample(numbers, dice.choice((len(numbers), len(numbers), dice.count(30, 250))))
+    rate, retries, timeout = dice.spread(0.1, 5000), dice.randint(0, 2), dice.spread(0.1, 3)
+    state, payload = dice.choice((Port.CLOSED, Port.CLOSED, Port.FILTERED)), bytes(dice.choice((0, 0, 8, 40)))
+    for time, number in zip(
+        dice.paced(len(numbers), rate), sorted(numbers) if dice.chance(0.4) else numbers, strict=True
+    ):
+        for attempt in range(1 + retries):
+            packet = Packet(time + attempt * timeout, attacker.address, target.host.address, number, payload)
+            target.react(datagrams.send(scene, packet), state)
+            if scene.packets[-1] is not packet:
+                break
+    return Attack(attacker, target.host, f"{len(numbers)} IP protocols at {rate:.3g}/s, {retries} retries")
 
 
 def scan_all_ports(scene: Scene) -> Attack:
@@ -209,11 +298,18 @@ def _addresses(scene: Scene, reach: str, count: int) -> list[bytes]:
     return sorted(addresses) if dice.chance(0.6) else dice.sample(addresses, count)
 
 
-def sweep(techniques: tuple[str, ...], reach: str, scene: Scene, block: bool = False) -> Attack:
+def sweep(
+    techniques: tuple[str, ...],
+    reach: str,
+    scene: Scene,
+    block: bool = False,
+    slow: bool = False,
+    disguised: bool = False,
+) -> Attack:
     """One port on many hosts or, for a `block` scan, a few. On a `farm`, nearly all hosts have it open."""
     dice = scene.dice
-    scanner, router = Scanner(scene, dice.choice(techniques)), Target(scene, scene.local())
-    count, rate = _pace(dice)
+    scanner, router = Scanner(scene, dice.choice(techniques), disguised), Target(scene, scene.local())
+    count, rate = dice.slow_pace() if slow else _pace(dice)
     ports = dice.sample(scanner.ports[:18], dice.count(2, 12) if block else 1)
     live_share = dice.spread(0.003, 0.2)
     if reach == "subnet":
@@ -234,10 +330,12 @@ def sweep(techniques: tuple[str, ...], reach: str, scene: Scene, block: bool = F
         if router_complains and not live:
             router.complain(packet, Icmp.HOST_UNREACHABLE, after=3)  # once its address resolution gives up
     words = f"{scanner.technique} sweep of {len(hosts)} hosts ({reach}, {live_share:.0%} live)"
-    return Attack(scanner.host, None, f"{words}, {len(ports)} ports, at {rate:.3g}/s")
+    served = next((target.host for target, live in hosts if live), None) if reach != "random" else None
+    network = covering(addresses) if reach != "random" else None
+    return Attack(scanner.host, served, f"{words}, {len(ports)} ports, at {rate:.3g}/s", network=network)
 
 
-_PORT_TECHNIQUES = (*_RAW_FLAGS, "connect", "banner", "fragmented", "udp", "udp-payload")
+_PORT_TECHNIQUES = (*_RAW_FLAGS, "connect", "banner", "fragmented", "udp", "udp-payload", "sctp")
 _ANY_SWEEP = ("ping", "syn", "syn", "connect", "udp-payload")
 
 VARIANTS: dict[str, Variant] = {
@@ -255,4 +353,23 @@ VARIANTS: dict[str, Variant] = {
     "probe-sweep-wide": partial(sweep, _ANY_SWEEP, "wide"),
     "probe-sweep-random": partial(sweep, _ANY_SWEEP, "random"),
     "probe-block": partial(sweep, ("syn", "syn", "connect", "udp"), "subnet", block=True),
+    "probe-sweep-disguised": partial(sweep, ("ack", "syn-ack", "fin"), "subnet", disguised=True),
+    "probe-disguised-ack": partial(disguised_scan, ("ack",)),
+    "probe-disguised-fin": partial(disguised_scan, ("fin", "maimon")),
+    "probe-disguised-syn-ack": partial(disguised_scan, ("syn-ack",)),
+    "probe-ip-protocols": protocol_scan,
+    "probe-repeated": repeated_scan,
+    "probe-slow-syn": partial(slow_scan, ("syn",)),
+    "probe-slow-connect": partial(slow_scan, ("connect",)),
+    "probe-slow-udp": partial(slow_scan, ("udp", "udp-payload")),
+    "probe-slow-flags": partial(slow_scan, ("fin", "null", "xmas", "ack", "syn-ack")),
+    "probe-slow-sweep-ping": partial(sweep, ("ping",), "subnet", slow=True),
+    "probe-slow-sweep-syn": partial(sweep, ("syn",), "subnet", slow=True),
+    "probe-slow-sweep-connect": partial(sweep, ("connect", "connect", "udp-payload"), "subnet", slow=True),
+    "probe-slow-sweep-wide": partial(sweep, _ANY_SWEEP, "wide", slow=True),
+    "probe-slow-block": partial(sweep, ("syn", "connect"), "subnet", block=True, slow=True),
+    "probe-shared-subnet": partial(shared_scan, True, False),
+    "probe-shared-scattered": partial(shared_scan, False, False),
+    "probe-shared-sweep-subnet": partial(shared_scan, True, True),
+    "probe-shared-sweep-scattered": partial(shared_scan, False, True),
 }

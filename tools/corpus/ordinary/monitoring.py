@@ -4,6 +4,7 @@ import itertools
 from functools import partial
 
 from tools.corpus.traffic import datagrams, web, wire
+from tools.corpus.traffic.datagram_logins import Channel, Snmp
 from tools.corpus.traffic.datagrams import Icmp
 from tools.corpus.traffic.scene import Host, Scene
 from tools.corpus.traffic.ssh import SERVER_BANNERS
@@ -12,6 +13,9 @@ from tools.corpus.traffic.tcp import MSS_OPTION, Connection
 from tools.corpus.traffic.wire import SYN, Packet
 
 _CHECKED_PORTS = (80, 443, 8080, 22, 25, 3306, 5432, 6379, 9100, 389, 8443, 11211)
+_STYLE_AT = {"22": "banner", "80": "http", "8080": "http"}
+_RETRY_SECONDS = 2
+"""What follows a try within this time belongs to the same round."""
 
 
 def _check(connection: Connection, style: str) -> None:
@@ -28,14 +32,7 @@ def _check(connection: Connection, style: str) -> None:
         connection.open().ask(b"GET /health HTTP/1.0\r\n\r\n").answer(web.response("200 OK", 2), 0.002).end()
 
 
-def _fail(connection: Connection, refuses: bool, tries: int) -> None:
-    if refuses:
-        connection.refused()
-    else:
-        connection.knock(tries)
-
-
-def health_checks(styles: tuple[str, ...], scene: Scene) -> None:
+def health_checks(styles: tuple[str, ...], scene: Scene) -> float:
     """Load balancers that check each backend every few seconds."""
     dice = scene.dice
     style, interval = dice.choice(styles), dice.spread(0.5, 15)
@@ -44,41 +41,80 @@ def health_checks(styles: tuple[str, ...], scene: Scene) -> None:
     checks = list(itertools.product([scene.local() for _ in range(dice.count(1, 3))], backends, ports))
     interval = max(interval, len(checks) / 60)
     seconds = min(dice.spread(70, 300), max(900 / len(checks), 4) * interval)
+    seconds = max(seconds, 4 * interval + 15)
     dead_share, tries = dice.choice((0, 0.05, 0.1, 0.25)), dice.randint(1, 3)
     dead = {backend.address: dice.chance(0.5) for backend in backends if dice.chance(dead_share)}
     for balancer, backend, port in checks:
         for time in dice.ticks(interval, seconds):
             connection = Connection(scene, balancer, backend, port, time)
             if backend.address in dead:
-                _fail(connection, dead[backend.address], tries)
+                connection.fail(dead[backend.address], tries)
             else:
                 _check(connection, style)
+    return interval + _RETRY_SECONDS
 
 
-def service_checks(scene: Scene) -> None:
+def service_checks(scene: Scene) -> float:
     """A monitoring server that tries a few ports on each host."""
     dice, monitor = scene.dice, scene.local()
     interval = dice.spread(10, 60)
     for _ in range(dice.count(1, 20)):
         host, ports = scene.anywhere(), dice.sample(_CHECKED_PORTS, dice.randint(2, 8))
         down = {port for port in ports if dice.chance(0.07)}
-        for time, port in itertools.product(dice.ticks(interval, 4 * interval), ports):
+        for time, port in itertools.product(dice.ticks(interval, 5 * interval), ports):
             connection = Connection(scene, monitor, host, port, time + dice.random())
             if port in down:
                 connection.refused()
             else:
-                _check(connection, {22: "banner", 80: "http", 8080: "http"}.get(port, "close"))
+                _check(connection, _STYLE_AT.get(str(port), "close"))
+    return interval + 1 + _RETRY_SECONDS
 
 
-def polling(snmp: bool, scene: Scene) -> None:
+def _poll(scene: Scene, method: str, snmp: Snmp, monitor: Host, host: Host, time: float, up: bool) -> None:
+    """`method` is ping, snmp, or a TCP port."""
+    if method == "snmp":
+        for retry in range(1 if up else 2):
+            snmp.attempt(Channel(scene, monitor, host, time + retry, None), "", "s3cret-ro", up)
+    elif method == "ping":
+        request = datagrams.ping(scene, time, monitor.address, host.address, scene.dice.getrandbits(32), 56)
+        if up:
+            datagrams.pong(scene, host, request)
+    elif up:
+        _check(Connection(scene, monitor, host, int(method), time), _STYLE_AT.get(method, "close"))
+    else:
+        Connection(scene, monitor, host, int(method), time).fail(host.address[-1] % 3 == 0, 2)
+
+
+def rounds(methods: tuple[str, ...], scene: Scene) -> float:
+    """A monitor with 10 s to an hour between its rounds. Some hosts are down, and others go down later."""
+    dice, monitor, snmp = scene.dice, scene.local(), Snmp(scene.dice)
+    checks, interval = dice.sample(methods, dice.count(1, min(len(methods), 4))), dice.spread(10, 3600)
+    addresses = scene.subnet(254)
+    count = dice.count(8, 250 // len(checks))
+    hosts = [
+        scene.host_at(address)
+        for address in (dice.sample(addresses, count) if dice.chance(0.5) else addresses[:count])
+    ]
+    total, down_share = min(max(900 // (count * len(checks)), 5), 24), dice.choice((0.03, 0.1, 0.2, 0.35))
+    down_from = [
+        0 if dice.chance(down_share) else dice.randrange(total) if dice.chance(0.05) else total for _ in hosts
+    ]
+    length = interval * 0.9 if dice.chance(0.35) else min(count * dice.spread(0.001, 0.5), interval / 2)
+    for number, (index, host), method in itertools.product(range(total), enumerate(hosts), checks):
+        time = number * interval + length * index / count + dice.uniform(0, 0.02)
+        _poll(scene, method, snmp, monitor, host, time, number < down_from[index])
+    return length + _RETRY_SECONDS
+
+
+def polling(snmp: bool, scene: Scene) -> float:
     """Rounds of pings or SNMP requests to known hosts, a few of them down."""
     dice, monitor = scene.dice, scene.local()
     count, down_share = dice.count(5, 200), dice.choice((0, 0.05, 0.1, 0.15, 0.25))
     hosts = [(scene.host_at(address), dice.chance(down_share)) for address in scene.subnet(count)]
     interval, repeats = dice.spread(max(1, count / 40), 60), dice.choice((1, 1, 3, 5))
-    gap = interval / count if dice.chance(0.5) else dice.spread(0.001, 0.025)
+    gap = interval / count if dice.chance(0.5) else min(dice.spread(0.001, 0.025), interval / count)
     identifier, fixed_port = dice.getrandbits(15) << 16, dice.choice((None, next(monitor.ports)))
-    for round_number in range(min(max(2500 // (count * repeats), 3), int(300 / interval))):
+    for round_number in range(min(max(1500 // (count * repeats), 5), int(300 / interval))):
         for index, (host, down) in enumerate(hosts):
             time, source = (
                 round_number * interval + index * gap,
@@ -94,9 +130,10 @@ def polling(snmp: bool, scene: Scene) -> None:
                     word = identifier + round_number * repeats + repeat
                     request = datagrams.ping(scene, time + repeat, monitor.address, host.address, word, 56)
                 if not down and snmp:
-                    datagrams.reply(scene, host, request, dice.blob(45, 600))
+                    datagrams.reply(scene, host, request, datagrams.SNMP_RESPONSE)
                 elif not down:
                     datagrams.pong(scene, host, request)
+    return count * gap + max(repeats, _RETRY_SECONDS)
 
 
 def pings(scene: Scene) -> None:
@@ -164,7 +201,7 @@ def dead_service(scene: Scene) -> None:
     seconds, tries = min(dice.spread(40, 400), 1200 * interval / clients), dice.randint(1, 5)
     for client in [scene.local() for _ in range(clients)]:
         for time in dice.ticks(interval, seconds):
-            _fail(Connection(scene, client, server, port, time), refuses, tries)
+            Connection(scene, client, server, port, time).fail(refuses, tries)
 
 
 def retrying_workers(scene: Scene) -> None:
@@ -179,7 +216,7 @@ def retrying_workers(scene: Scene) -> None:
             pause * (1.5**retry + dice.uniform(0, 0.05)) for retry in range(2, 9) for _ in range(workers)
         ]
     for time in times:
-        _fail(Connection(scene, client, server, port, time), refuses, dice.randint(1, 2))
+        Connection(scene, client, server, port, time).fail(refuses, dice.randint(1, 2))
 
 
 def outage(scene: Scene) -> None:
@@ -189,7 +226,7 @@ def outage(scene: Scene) -> None:
     for client in [scene.local() for _ in range(dice.count(30, 200))]:
         Connection(scene, client, server, port, dice.uniform(0, 60)).open().ask(b"?").answer(b"!").close()
         for time in dice.ticks(interval, 6 * interval):
-            _fail(Connection(scene, client, server, port, 70 + time), refuses, 1)
+            Connection(scene, client, server, port, 70 + time).fail(refuses, 1)
 
 
 def landmark(scene: Scene) -> None:
@@ -210,6 +247,10 @@ VARIANTS = {
     "normal-service-checks": service_checks,
     "normal-monitoring-ping": partial(polling, False),
     "normal-monitoring-snmp": partial(polling, True),
+    "normal-rounds-ping": partial(rounds, ("ping",)),
+    "normal-rounds-snmp": partial(rounds, ("snmp",)),
+    "normal-rounds-tcp": partial(rounds, ("22", "443", "445", "3389", "5432", "9100")),
+    "normal-rounds-mixed": partial(rounds, ("ping", "snmp", "22", "80", "8080", "443")),
     "normal-ping": pings,
     "normal-traceroute": traceroutes,
     "normal-mtr": mtr,

@@ -1,6 +1,8 @@
 """Busy servers, and the programs that keep them busy."""
 
 from tools.corpus.traffic import datagrams, web, wire
+from tools.corpus.traffic.datagrams import NO_SUCH_NAME
+from tools.corpus.traffic.dice import Dice
 from tools.corpus.traffic.everyday import use_service
 from tools.corpus.traffic.logins import Mysql, sign_in
 from tools.corpus.traffic.scene import Host, Scene
@@ -36,11 +38,18 @@ def busy_web_server(scene: Scene) -> None:
 def busy_dns_server(scene: Scene) -> None:
     dice, server = scene.dice, scene.local()
     rate, dropped_share = dice.spread(20, 8000), dice.spread(0.001, 0.08)
-    count = min(int(rate * 70), dice.count(800, 4000))
+    count = min(int(rate * 70), dice.count(800, 3000))
+    absent_share, rare_share = dice.spread(0.02, 0.35), dice.spread(0.02, 0.4)
     for time, client in zip(
         dice.arrivals(count, rate), _crowd(scene, dice.count(2, 2000), count), strict=True
     ):
-        datagrams.look_up(scene, client, server, time, not dice.chance(dropped_share))
+        code = NO_SUCH_NAME * dice.chance(absent_share)
+        name = (
+            ""
+            if dice.chance(rare_share)
+            else f"{Dice(dice.count(1, 500) + code * 500).word(2, 14)}.example.net"
+        )
+        datagrams.look_up(scene, client, server, time, not dice.chance(dropped_share), name=name, code=code)
 
 
 def recursive_resolver(scene: Scene) -> None:
@@ -83,7 +92,7 @@ def unpooled_database(scene: Scene) -> None:
     for time in dice.arrivals(min(int(rate * 70), dice.count(300, 900)), rate):
         connection = Connection(scene, client, server, port, time).open()
         if port == mysql.port:
-            sign_in(connection, mysql, "shop", dice.count(1, 4))
+            sign_in(connection, mysql, "shop", dice.count(1, 4), "correct-horse")
         else:
             connection.ask(dice.blob(12, 200)).answer(dice.blob(5, 1400), 0.001).end()
 

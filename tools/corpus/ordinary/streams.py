@@ -1,5 +1,7 @@
 """Steady or heavy UDP."""
 
+from functools import partial
+
 from tools.corpus.traffic import datagrams, wire
 from tools.corpus.traffic.scene import Scene
 
@@ -44,12 +46,12 @@ def _report(scene: Scene, port: int) -> bytes:
     return b"\0\5" + dice.randbytes(22 + 48 * dice.choice((30, 30, dice.randint(1, 30))))
 
 
-def telemetry(scene: Scene) -> None:
+def telemetry(fewest_senders: int, scene: Scene) -> None:
     """Syslog, StatsD and NetFlow: nothing ever comes back."""
     dice, collector = scene.dice, scene.local()
-    port, senders = dice.choice((514, 514, 8125, 2055)), dice.count(1, 200)
+    port, senders = dice.choice((514, 514, 8125, 2055)), dice.count(fewest_senders, 200)
     fresh_sockets = port != 2055 and dice.chance(0.25)  # as the `logger` command does
-    rate = dice.spread(1, 20 if fresh_sockets else 500)
+    rate = dice.spread(1, 20 + senders if fresh_sockets else 500 + 10 * senders)
     hosts = [(host, next(host.ports)) for host in (scene.local() for _ in range(senders))]
     for time in dice.arrivals(min(int(rate * 120), 3000), rate):
         host, source_port = dice.choice(hosts)
@@ -74,6 +76,21 @@ def bulk_udp(scene: Scene) -> None:
             scene.add(wire.udp(time + 0.0001, receiver, sender, dice.blob(30, 100)))
 
 
+def quic_one_way(scene: Scene) -> None:
+    """Downloads or uploads over QUIC, on a path whose other direction goes elsewhere."""
+    dice, client = scene.dice, scene.local()
+    transfers, inbound, size = dice.count(1, 6), dice.chance(0.7), dice.choice((1200, 1250, 1350))
+    for start in dice.arrivals(transfers, 1):
+        ends = [(client.address, next(client.ports)), (scene.remote().address, 443)][:: -1 if inbound else 1]
+        identifier, sizes = dice.randbytes(8), (size, size) if inbound or dice.chance(0.5) else (25, 45)
+        if dice.chance(0.7):
+            initial = b"\xc3\0\0\0\1\x08" + identifier + b"\0" + dice.randbytes(size)
+            scene.add(wire.udp(start - 0.05, ends[0], ends[1], initial))
+        for time in dice.paced(_MOST_PACKETS // transfers, dice.spread(100, 10_000)):
+            payload = bytes([0x40 | dice.getrandbits(5)]) + identifier + dice.randbytes(dice.randint(*sizes))
+            scene.add(wire.udp(start + time, ends[0], ends[1], payload))
+
+
 def nfs(scene: Scene) -> None:
     """Reads and writes over UDP, each in many fragments."""
     dice, client, server = scene.dice, scene.local(), scene.local()
@@ -88,7 +105,9 @@ def nfs(scene: Scene) -> None:
 VARIANTS = {
     "normal-media": media,
     "normal-multicast": multicast,
-    "normal-telemetry": telemetry,
+    "normal-telemetry": partial(telemetry, 1),
+    "normal-telemetry-fleet": partial(telemetry, 25),
+    "normal-quic-one-way": quic_one_way,
     "normal-bulk-udp": bulk_udp,
     "normal-nfs": nfs,
 }

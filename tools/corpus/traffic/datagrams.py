@@ -3,6 +3,7 @@
 import struct
 from enum import Enum
 
+from featurize.packets import ICMP, ICMPV6
 from tools.corpus.traffic import wire
 from tools.corpus.traffic.dice import Dice
 from tools.corpus.traffic.scene import Host, Scene
@@ -12,8 +13,13 @@ FRAGMENT_BYTES = 1448
 NTP_REQUEST = b"\xe3" + bytes(47)
 SSDP_SEARCH = b'M-SEARCH * HTTP/1.1\r\nHOST: 239.255.255.250:1900\r\nMAN: "ssdp:discover"\r\nMX: 1\r\nST: ssdp:all\r\n\r\n'  # noqa: E501
 SNMP_GET = bytes.fromhex("302602010104067075626c6963a019020101020100020100300e300c06082b060102010103000500")
+SNMP_RESPONSE = bytes.fromhex(
+    "302a02010104067075626c6963a21d0201010201000201003012301006082b06010201010300430401020304"
+)
 _ERROR_LIMITS = ((1.0, 6.0), (1.0, 6.0), (200.0, 200.0), (1000.0, 50.0), (1e9, 1e9))  # a second, and at once
 _DNS_HEADER = struct.Struct("!6H")
+SERVER_FAILURE, NO_SUCH_NAME = 2, 3
+_ERROR_TYPES = {ICMP: (3, 11, 12), ICMPV6: (1, 2, 3, 4)}
 
 
 class Icmp(Enum):
@@ -24,12 +30,17 @@ class Icmp(Enum):
     TIMESTAMP = (13, 0), (128, 0)  # ICMPv6 has none, so tools fall back on echo
     TIMESTAMP_REPLY = (14, 0), (129, 0)
     HOST_UNREACHABLE = (3, 1), (1, 3)
+    PROTOCOL_UNREACHABLE = (3, 2), (4, 1)
     PORT_UNREACHABLE = (3, 3), (1, 4)
     PROHIBITED = (3, 13), (1, 1)
     TIME_EXCEEDED = (11, 0), (3, 0)
 
     def at(self, address: bytes) -> tuple[int, int]:
         return self.value[len(address) != 4]
+
+
+def is_error(packet: Packet) -> bool:
+    return packet.protocol in _ERROR_TYPES and packet.data[0] in _ERROR_TYPES[packet.protocol]
 
 
 def send(scene: Scene, packet: Packet) -> Packet:
@@ -83,14 +94,11 @@ class ErrorLimit:
         return allowed
 
 
-def dns_query(dice: Dice) -> bytes:
-    name = b"".join(
-        bytes([len(label)]) + label.encode() for label in (dice.word(2, 20), "example", "net", "")
-    )
-    record_type = dice.choice((1, 1, 28, 65))
-    return (
-        _DNS_HEADER.pack(dice.getrandbits(16), 0x0100, 1, 0, 0, 0) + name + struct.pack("!HH", record_type, 1)
-    )
+def dns_query(dice: Dice, name: str = "") -> bytes:
+    labels = f"{name or dice.word(2, 20) + '.example.net'}.".split(".")
+    question = b"".join(bytes([len(label)]) + label.encode() for label in labels)
+    question += struct.pack("!HH", 12 if name.endswith(".arpa") else dice.choice((1, 1, 28, 65)), 1)
+    return _DNS_HEADER.pack(dice.getrandbits(16), 0x0100, 1, 0, 0, 0) + question
 
 
 def dns_answer(dice: Dice, query: bytes, records: int) -> bytes:
@@ -101,6 +109,13 @@ def dns_answer(dice: Dice, query: bytes, records: int) -> bytes:
     return header + query[_DNS_HEADER.size :] + b"".join(addresses)
 
 
+def _dns_error(query: bytes, code: int) -> bytes:
+    """A name error carries the zone's SOA record."""
+    authority = struct.pack("!HHHIHHH20x", 0xC00C, 6, 1, 300, 24, 0xC00C, 0xC00C) * (code == NO_SUCH_NAME)
+    header = _DNS_HEADER.pack(int.from_bytes(query[:2]), 0x8180 | code, 1, 0, bool(authority), 0)
+    return header + query[_DNS_HEADER.size :] + authority
+
+
 def look_up(
     scene: Scene,
     client: Host,
@@ -108,14 +123,15 @@ def look_up(
     time: float,
     answered: bool = True,
     source_port: int | None = None,
+    name: str = "",
+    code: int = 0,
 ) -> Packet:
-    """One DNS query, which is returned, and its answer."""
+    """One DNS query, which is returned, and its answer. `code` is the answer's error, if any."""
     dice = scene.dice
-    query = dns_query(dice)
+    query = dns_query(dice, name)
     source = (client.address, source_port or next(client.ports))
     request = send(scene, wire.udp(time, source, (server.address, 53), query))
     if answered:
-        reply(
-            scene, server, request, dns_answer(dice, query, dice.count(1, 16) - 1), dice.spread(0.0001, 0.1)
-        )
+        answer = _dns_error(query, code) if code else dns_answer(dice, query, dice.count(1, 16) - 1)
+        reply(scene, server, request, answer, dice.spread(0.0001, 0.1))
     return request

@@ -39,6 +39,12 @@ class Dice(random.Random):
             gap = burst if index % burst == 0 else 0.01
             time += gap / rate * self.uniform(1 - jitter, 1 + jitter)
 
+    def slow_pace(self) -> tuple[int, float]:
+        """A number of tries and their rate, from one in 3 s down to one in 6 minutes."""
+        return self.randint(25, 60), 1 / (
+            self.uniform(200, 360) if self.chance(0.25) else self.spread(3, 300)
+        )
+
     def ticks(self, interval: float, seconds: float) -> Iterator[float]:
         """Times of a periodic job, from a random phase."""
         time = self.uniform(0, interval)

@@ -1,6 +1,5 @@
 """Services that ask for a password, behind one interface."""
 
-from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
 from typing import Protocol
@@ -8,8 +7,10 @@ from typing import Protocol
 from tools.corpus.traffic import web
 from tools.corpus.traffic.dialogues import ftp, imap, pop3, smtp, telnet, under_tls
 from tools.corpus.traffic.dice import Dice
+from tools.corpus.traffic.scene import Host, Scene
 from tools.corpus.traffic.ssh import Ssh
 from tools.corpus.traffic.tcp import Connection
+from tools.corpus.traffic.web_logins import Basic, Form, Ntlm, XmlRpc
 
 USERS = ("root", "admin", "test", "oracle", "user", "ubuntu", "alice", "bob", "mchen", "backup", "deploy")
 
@@ -25,53 +26,6 @@ class Login(Protocol):
     ) -> None: ...
     def work(self, connection: Connection) -> None: ...
     def leave(self, connection: Connection) -> None: ...
-
-
-class WebLogin:
-    """HTTP basic authentication, or a form."""
-
-    most_tries = 100
-
-    def __init__(self, dice: Dice, form: bool) -> None:
-        self.port = dice.choice((80, 80, 8080, 8000))
-        self._form, self._page_bytes = form, dice.count(100, 3000)
-        self._path = dice.choice(("/login", "/wp-login.php", "/admin/", "/user/signin"))
-        self._form_status = dice.choice(("200 OK", "200 OK", "401 Unauthorized", "403 Forbidden"))
-        self._snapshots_first = dice.chance(0.4)
-
-    def _refusal(self) -> bytes:
-        if self._form:
-            return web.response(
-                self._form_status, self._page_bytes, text="<p>Invalid username or password</p>"
-            )
-        return web.response("401 Unauthorized", self._page_bytes, 'WWW-Authenticate: Basic realm="staff"\r\n')
-
-    def challenge(self, connection: Connection) -> None:
-        """A request with no password, answered by the form or by a 401."""
-        page = web.response("200 OK", self._page_bytes) if self._form else self._refusal()
-        connection.ask(web.request(connection.dice, self._path)).answer(page, 0.002)
-
-    def greet(self, connection: Connection) -> None:
-        if self._snapshots_first:
-            self.challenge(connection)
-
-    def attempt(self, connection: Connection, user: str, password: str, right: bool, delay: float) -> None:
-        if self._form:
-            connection.ask(web.request(connection.dice, self._path, body=f"user={user}&password={password}"))
-            welcome = web.response("302 Found", 0, "Location: /home\r\nSet-Cookie: session=1\r\n")
-        else:
-            header = f"Authorization: Basic {b64encode(f'{user}:{password}'.encode()).decode()}\r\n"
-            connection.ask(web.request(connection.dice, self._path, header))
-            welcome = web.response("200 OK", connection.dice.count(100, 4000))
-        connection.answer(welcome if right else self._refusal(), delay)
-
-    def work(self, connection: Connection) -> None:
-        connection.ask(web.request(connection.dice)).answer(
-            web.response("200 OK", connection.dice.count(100, 4000))
-        )
-
-    def leave(self, connection: Connection) -> None:
-        """HTTP has no farewell."""
 
 
 class Mysql:
@@ -147,8 +101,13 @@ LOGINS: dict[str, Callable[[Dice], Login]] = {
     "pop3": pop3,
     "imap": imap,
     "smtp": smtp,
-    "http-basic": partial(WebLogin, form=False),
-    "http-form": partial(WebLogin, form=True),
+    "http-basic": Basic,
+    "http-form": Form,
+    "http-form-200": partial(Form, status="200 OK"),
+    "http-ntlm": Ntlm,
+    "xml-rpc": XmlRpc,
+    "https-form": partial(Form, tls=True),
+    "https-basic": partial(Basic, tls=True),
     "ssh": Ssh,
     "imaps": partial(under_tls, imap, 993),
     "pop3s": partial(under_tls, pop3, 995),
@@ -158,11 +117,44 @@ LOGINS: dict[str, Callable[[Dice], Login]] = {
 }
 
 
-def sign_in(connection: Connection, login: Login, user: str, commands: int = 1) -> None:
+def sign_in(connection: Connection, login: Login, user: str, commands: int = 1, password: str = "") -> None:
     """A whole session with the right password, on an open connection."""
     login.greet(connection)
-    login.attempt(connection, user, connection.dice.word(8, 12), True, connection.dice.spread(0.001, 0.1))
+    login.attempt(
+        connection, user, password or connection.dice.word(8, 12), True, connection.dice.spread(0.001, 0.1)
+    )
     for _ in range(commands):
         login.work(connection)
     login.leave(connection)
     connection.end()
+
+
+def sign_in_after_typos(
+    scene: Scene,
+    client: Host,
+    server: Host,
+    login: Login,
+    time: float,
+    typos: int,
+    user: str,
+    gives_up: bool = False,
+) -> None:
+    """A person who tries again, on the same connection or a new one, until the password is right."""
+    dice = scene.dice
+    answers, tries = [False] * typos + [True] * (not gives_up), min(dice.choice((1, 3)), login.most_tries)
+    delay = dice.choice((0.01, dice.uniform(1, 4)))
+    for first in range(0, len(answers), tries):
+        connection = Connection(scene, client, server, login.port, time).open()
+        login.greet(connection)
+        for right in answers[first : first + tries]:
+            connection.wait(dice.spread(1, 8) * (tries > 1))
+            password = password_of(user) if right else dice.word(6, 12)
+            login.attempt(connection, user, password, right, 0.01 if right else delay)
+        for _ in range(dice.count(1, 6) if right else 0):
+            login.work(connection.wait(dice.spread(0.01, 5)))
+        connection.end()
+        time = connection.time + dice.spread(1, 15)
+
+
+def password_of(user: str) -> str:
+    return Dice(user).word(8, 12)

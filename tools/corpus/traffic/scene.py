@@ -15,6 +15,13 @@ _INTERNET = {4: ip_network("64.0.0.0/3"), 6: ip_network("2001:db8:8000::/33")}
 _RESERVED_INTERNET = {4: ip_network("198.19.0.0/16"), 6: _INTERNET[6]}
 
 
+def covering(addresses: Sequence[bytes]) -> Network:
+    """The smallest network that holds all the addresses."""
+    low, high = min(addresses), max(addresses)
+    host_bits = (int.from_bytes(low) ^ int.from_bytes(high)).bit_length()
+    return ip_network((low, 8 * len(low) - host_bits), strict=False)
+
+
 @dataclass
 class Host:
     address: bytes
@@ -41,10 +48,20 @@ class Scene:
         self.version = version or (6 if self.dice.chance(0.15) else 4)
         self.packets: list[Packet] = []
         self.add = self.packets.append
+        self.attacker: Host | None = None
+        self.victim: Host | None = None
+        """Set when several attacks share their parties."""
         self._residents = list(residents)
         self._taken = set(residents)
+        self._free_subnets: list[int] = []
         self._internet = _RESERVED_INTERNET if reserved else _INTERNET
         self._site_delay = self.dice.spread(0.00003, 0.003)
+
+    def take(self) -> list[Packet]:
+        """Removes the packets so far, and returns them."""
+        packets = self.packets.copy()
+        self.packets.clear()
+        return packets
 
     def address_in(self, network: Network) -> bytes:
         """An address that nothing else in the scene has."""
@@ -84,8 +101,19 @@ class Scene:
     def subnet(self, size: int) -> list[bytes]:
         """Consecutive private addresses."""
         network = ip_network("10.128.0.0/9" if self.version == 4 else "2001:db8:2::/105")
-        first = network[self.dice.randrange(1, 126) << 16]
+        if not self._free_subnets:
+            self._free_subnets = self.dice.sample(range(1, 126), 125)
+        first = network[self._free_subnets.pop() << 16]
         return [(first + index).packed for index in range(1, size + 1)]
+
+    def crowd(self, size: int, together: bool) -> list[Host]:
+        """Internet hosts, scattered or `together` in one subnet."""
+        if not together:
+            return [self.remote() for _ in range(size)]
+        subnet, delay = self.internet_address()[:-1], self.dice.spread(0.004, 0.2)
+        addresses = [subnet + bytes([last]) for last in self.dice.sample(range(1, 255), size)]
+        self._taken.update(addresses)
+        return [self.host_at(address, delay) for address in addresses]
 
     def _ephemeral_ports(self, unix: bool) -> Iterator[int]:
         low, size = (32768, 28229) if unix else (49152, 16381)  # prime sizes, so any step visits every port

@@ -3,8 +3,8 @@
 import struct
 from enum import Enum
 
-from featurize.packets import TCP, UDP
-from tools.corpus.traffic import datagrams, wire
+from featurize.packets import ICMP, ICMPV6, TCP, UDP
+from tools.corpus.traffic import datagrams, sctp, wire
 from tools.corpus.traffic.datagrams import ErrorLimit, Icmp
 from tools.corpus.traffic.scene import Host, Scene
 from tools.corpus.traffic.tcp import MSS_OPTION
@@ -33,11 +33,23 @@ class Target:
             self.complain(packet, Icmp.PROHIBITED)
         elif packet.protocol == TCP:
             return self._react_to_segment(packet, state is Port.OPEN)
-        elif packet.protocol != UDP:
+        elif packet.protocol in (ICMP, ICMPV6):
             datagrams.pong(self.scene, self.host, packet)
         elif state is Port.CLOSED:
-            self.complain(packet, Icmp.PORT_UNREACHABLE)
+            self.complain(
+                packet, Icmp.PORT_UNREACHABLE if packet.protocol == UDP else Icmp.PROTOCOL_UNREACHABLE
+            )
         return None
+
+    def react_to_init(self, packet: Packet, tag: int, state: Port) -> None:
+        """The reaction of a host that speaks SCTP."""
+        if state not in (Port.OPEN, Port.CLOSED):
+            self.react(packet, state)
+            return
+        src_port, dest_port = wire.ports(packet)
+        route = packet.time + self.scene.lag(self.host), (packet.dest, dest_port), (packet.src, src_port)
+        chunk = (sctp.INIT_ACK, sctp.initiation(tag ^ 1)) if state is Port.OPEN else (sctp.ABORT, b"")
+        self.scene.add(sctp.packet(*route, tag, *chunk))
 
     def complain(self, packet: Packet, kind: Icmp, after: float = 0.0) -> None:
         if self._errors.allows(packet.time):

@@ -88,6 +88,9 @@ class Connection:
             self.emit(self.server, RST | ACK)
         return self
 
+    def fail(self, refuses: bool, tries: int) -> Self:
+        return self.refused() if refuses else self.knock(tries)
+
     def half_open(self, tries: int = 1) -> Self:
         self.knock(tries + self.dice.chance(self._loss))
         self.emit(self.server, SYN | ACK)

@@ -13,18 +13,26 @@ _OFFER = bytes.fromhex("00 0004 1301 c02f 0100")
 _CHOICE_1_2, _CHOICE_1_3 = bytes.fromhex("00 c02f 00"), bytes.fromhex("00 1301 00")
 _VERSION_1_3, _PADDING = bytes.fromhex("002b 0002 0304"), b"\0\x15"
 _RECORD_BYTES = 16384
-_AGENTS = (
+FORM = "application/x-www-form-urlencoded"
+AGENTS = (
     "curl/8.5.0",
     "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
     "Mozilla/4.0",
 )
 
 
-def request(dice: Dice, path: str | None = None, headers: str = "", body: str = "") -> bytes:
+def request(
+    dice: Dice,
+    path: str | None = None,
+    headers: str = "",
+    body: str = "",
+    content_type: str = FORM,
+    agent: str = "",
+) -> bytes:
     method, path = "POST" if body else "GET", path or f"/{dice.word()}"
     if body:
-        headers += f"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {len(body)}\r\n"
-    headers += f"User-Agent: {dice.choice(_AGENTS)}\r\n"
+        headers += f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
+    headers += f"User-Agent: {agent or dice.choice(AGENTS)}\r\n"
     return f"{method} {path} HTTP/1.1\r\nHost: example.net\r\n{headers}\r\n{body}".encode()
 
 
@@ -59,9 +67,9 @@ def sealed(dice: Dice, size: int) -> bytes:
 class Tls:
     """One client's and server's handshake, whose sizes are the same on every connection."""
 
-    def __init__(self, dice: Dice) -> None:
+    def __init__(self, dice: Dice, largest_certificate: int = 5000) -> None:
         self._offer_bytes = dice.choice((140, 230, 459, 459, 1700))
-        self._certificate_bytes = dice.count(800, 5000)
+        self._certificate_bytes = dice.count(800, largest_certificate)
         self._modern = dice.chance(0.65)
 
     def shake(self, connection: Connection) -> Connection:
@@ -77,6 +85,14 @@ class Tls:
         return connection.ask(
             _handshake(_CLIENT_KEY_EXCHANGE, b"\x20" + dice.randbytes(32)) + finished
         ).answer(finished)
+
+
+def exchange(
+    connection: Connection, request: bytes, response: bytes, delay: float, encrypted: bool
+) -> Connection:
+    if encrypted:
+        request, response = sealed(connection.dice, len(request)), sealed(connection.dice, len(response))
+    return connection.ask(request).answer(response, delay)
 
 
 def fetch(connection: Connection, requests: int = 1, largest: int = 8000) -> Connection:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from featurize.packets import ICMP, ICMPV6, TCP, UDP
 
 FIN, SYN, RST, PSH, ACK, URG = 1, 2, 4, 8, 16, 32
-SNAP_BYTES = 256
+GRE, ESP = 47, 50
 WHOLE = 65535
 
 _PCAP_HEADER = struct.Struct("<IHHiIII")
@@ -24,6 +24,7 @@ _ICMP = struct.Struct("!BBHI")
 _CHECKSUM_AT = {TCP: 16, UDP: 6, ICMP: 2, ICMPV6: 2}
 _DONT_FRAGMENT, _MORE_FRAGMENTS = 0x4000, 0x2000
 _HOP_LIMIT = 64
+_ETHERNET_BYTES = 14
 
 
 class Fragment(NamedTuple):
@@ -91,6 +92,22 @@ def icmp(time: float, src: bytes, dest: bytes, kind: tuple[int, int], word: int,
     return _summed(time, src, dest, protocol, _ICMP.pack(*kind, 0, word) + payload)
 
 
+def ports(packet: Packet) -> tuple[int, int]:
+    return int.from_bytes(packet.data[:2]), int.from_bytes(packet.data[2:4])
+
+
+def flags_and_payload(segment: Packet) -> tuple[int, bytes]:
+    """Of a first fragment, as much as it holds."""
+    _, _, _, _, words, flags, *_ = _TCP.unpack_from(segment.data.ljust(_TCP.size, b"\0"))
+    return flags, segment.data[max(words >> 4 << 2, _TCP.size) :]
+
+
+def snapped(packet: Packet, snap_bytes: int) -> Packet:
+    """The packet as it is kept when frames are cut to `snap_bytes`."""
+    kept = packet.data[: snap_bytes - _ETHERNET_BYTES - len(ip_header(packet))]
+    return packet._replace(data=kept, missing=packet.missing + len(packet.data) - len(kept))
+
+
 def piece(packet: Packet, identifier: int, offset: int, size: int) -> Packet:
     """One fragment of a packet."""
     more = offset + size < len(packet.data)
@@ -142,7 +159,7 @@ def in_order(packets: Iterable[Packet]) -> list[Packet]:
     return sorted(packets, key=lambda packet: packet.time)
 
 
-def write_pcap(path: Path, packets: Iterable[Packet], epoch: int, snap_bytes: int = SNAP_BYTES) -> None:
+def write_pcap(path: Path, packets: Iterable[Packet], epoch: int, snap_bytes: int = WHOLE) -> None:
     """Writes packets in the order given. Their times count from `epoch`."""
     with path.open("wb") as file:
         file.write(_PCAP_HEADER.pack(_PCAP_MAGIC, 2, 4, 0, 0, snap_bytes, _LINKTYPE_ETHERNET))
