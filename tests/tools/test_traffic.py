@@ -97,7 +97,7 @@ def test_a_cut_packet_keeps_its_time_and_true_length(tmp_path):
     packet = wire.udp(
         -1.25, (bytes([192, 0, 2, 1]), 700), (bytes([192, 0, 2, 2]), 701), bytes(400), missing=600
     )
-    wire.write_pcap(tmp_path / "cut.pcap", [packet], EPOCH)
+    wire.write_pcap(tmp_path / "cut.pcap", [packet], EPOCH, snap_bytes=256)
     (frame,) = rdpcap(str(tmp_path / "cut.pcap"))
     assert (frame.time, len(frame.original), frame.wirelen) == (EPOCH - 1.25, 256, 1042)
     assert (frame[IP].len, frame[UDP].len) == (1028, 1008)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tools.corpus.attacks.attack import Act
-from tools.corpus.labelling import ALL_NORMAL, Label, label_attacks, without_noise
+from tools.corpus.labelling import ALL_NORMAL, Label, after_first_round, label_attacks, without_noise
+from tools.corpus.ordinary.monitoring import MONITORS
 from tools.corpus.surroundings import add_bystanders, add_history, add_unlucky_clients
 from tools.corpus.traffic import everyday
 from tools.corpus.traffic.noise import add_noise
@@ -30,15 +31,16 @@ def _tapped(scene: Scene, packets: list[Packet], tap: str) -> list[Packet]:
 
 def ordinary_capture(variant: str, seed: str, tap: str = "") -> Capture:
     scene = Scene(seed, version=4 if variant in NOISY else None)
-    dice, first_round_seconds = scene.dice, ORDINARY[variant](scene)
+    dice = scene.dice
+    ORDINARY[variant](scene)
     if variant in MAY_START_LATE and dice.chance(_HISTORY_SHARE):
         end = max(packet.time for packet in scene.packets)
         everyday.office(
             scene, [scene.local(), scene.local()], -dice.spread(60, 20_000), end, dice.count(10, 60)
         )
     packets, labels = _tapped(scene, scene.packets, tap), [ALL_NORMAL]
-    if first_round_seconds and packets:
-        labels = [Label("normal", start=packets[0].time + first_round_seconds)]
+    if variant in MONITORS and packets:
+        labels = [after_first_round(packets)]
     return Capture(packets, without_noise(labels) if variant in NOISY else labels)
 
 

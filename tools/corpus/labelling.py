@@ -28,6 +28,7 @@ class Label(NamedTuple):
 
 
 ALL_NORMAL = Label("normal")
+_RETRY_SECONDS = 2
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -100,6 +101,21 @@ def _honest_pairs(blamed: Sequence[Label], ordinary: Sequence[Packet]) -> list[L
             for rule in rules
         )
     ]
+
+
+def after_first_round(packets: Sequence[Packet]) -> Label:
+    """A monitor's first round cannot be told from a sweep, so its traffic is normal only from then on."""
+    first_checks: dict[tuple[frozenset[bytes], int], frozenset[bytes]] = {}
+    end = packets[0].time
+    for packet in packets:
+        service = min(wire.ports(packet)) if packet.protocol in (TCP, UDP) else 0
+        target, conversation = (frozenset((packet.src, packet.dest)), service), conversation_of(packet)
+        if target not in first_checks:
+            first_checks[target] = conversation
+            end = max(end, packet.time + _RETRY_SECONDS)
+        elif packet.protocol == TCP and first_checks[target] == conversation:
+            end = max(end, packet.time + 0.001)
+    return Label("normal", start=end)
 
 
 def without_noise(labels: Sequence[Label]) -> list[Label]:

@@ -47,12 +47,11 @@ ATTACKS: dict[str, Callable[[Scene], list[Act]]] = {
     **{name: partial(mixture, _SINGLE) for name, mixture in mixtures.VARIANTS.items()},
 }
 _JOBS = (clients, searching, streams, accounts, retries, tunnels, held)
-ORDINARY: dict[str, Callable[[Scene], float | None]] = {
+ORDINARY: dict[str, Callable[[Scene], None]] = {
     name: variant
     for module in (monitoring, servers, load, lookups, days, *_JOBS)
     for name, variant in module.VARIANTS.items()
 }
-"""A monitor returns how long its first round takes. That round is like a sweep, and has no label."""
 MAY_START_LATE = frozenset(name for module in _JOBS for name in module.VARIANTS)
 """Variants that are as ordinary when they begin in the middle of a capture."""
 NOISY = frozenset(name for name in (*ATTACKS, *ORDINARY) if name.endswith("-amid-noise"))

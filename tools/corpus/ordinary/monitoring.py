@@ -14,8 +14,6 @@ from tools.corpus.traffic.wire import SYN, Packet
 
 _CHECKED_PORTS = (80, 443, 8080, 22, 25, 3306, 5432, 6379, 9100, 389, 8443, 11211)
 _STYLE_AT = {"22": "banner", "80": "http", "8080": "http"}
-_RETRY_SECONDS = 2
-"""What follows a try within this time belongs to the same round."""
 
 
 def _check(connection: Connection, style: str) -> None:
@@ -32,7 +30,7 @@ def _check(connection: Connection, style: str) -> None:
         connection.open().ask(b"GET /health HTTP/1.0\r\n\r\n").answer(web.response("200 OK", 2), 0.002).end()
 
 
-def health_checks(styles: tuple[str, ...], scene: Scene) -> float:
+def health_checks(styles: tuple[str, ...], scene: Scene) -> None:
     """Load balancers that check each backend every few seconds."""
     dice = scene.dice
     style, interval = dice.choice(styles), dice.spread(0.5, 15)
@@ -51,10 +49,9 @@ def health_checks(styles: tuple[str, ...], scene: Scene) -> float:
                 connection.fail(dead[backend.address], tries)
             else:
                 _check(connection, style)
-    return interval + _RETRY_SECONDS
 
 
-def service_checks(scene: Scene) -> float:
+def service_checks(scene: Scene) -> None:
     """A monitoring server that tries a few ports on each host."""
     dice, monitor = scene.dice, scene.local()
     interval = dice.spread(10, 60)
@@ -67,7 +64,6 @@ def service_checks(scene: Scene) -> float:
                 connection.refused()
             else:
                 _check(connection, _STYLE_AT.get(str(port), "close"))
-    return interval + 1 + _RETRY_SECONDS
 
 
 def _poll(scene: Scene, method: str, snmp: Snmp, monitor: Host, host: Host, time: float, up: bool) -> None:
@@ -85,7 +81,7 @@ def _poll(scene: Scene, method: str, snmp: Snmp, monitor: Host, host: Host, time
         Connection(scene, monitor, host, int(method), time).fail(host.address[-1] % 3 == 0, 2)
 
 
-def rounds(methods: tuple[str, ...], scene: Scene) -> float:
+def rounds(methods: tuple[str, ...], scene: Scene) -> None:
     """A monitor with 10 s to an hour between its rounds. Some hosts are down, and others go down later."""
     dice, monitor, snmp = scene.dice, scene.local(), Snmp(scene.dice)
     checks, interval = dice.sample(methods, dice.count(1, min(len(methods), 4))), dice.spread(10, 3600)
@@ -103,10 +99,9 @@ def rounds(methods: tuple[str, ...], scene: Scene) -> float:
     for number, (index, host), method in itertools.product(range(total), enumerate(hosts), checks):
         time = number * interval + length * index / count + dice.uniform(0, 0.02)
         _poll(scene, method, snmp, monitor, host, time, number < down_from[index])
-    return length + _RETRY_SECONDS
 
 
-def polling(snmp: bool, scene: Scene) -> float:
+def polling(snmp: bool, scene: Scene) -> None:
     """Rounds of pings or SNMP requests to known hosts, a few of them down."""
     dice, monitor = scene.dice, scene.local()
     count, down_share = dice.count(5, 200), dice.choice((0, 0.05, 0.1, 0.15, 0.25))
@@ -133,7 +128,6 @@ def polling(snmp: bool, scene: Scene) -> float:
                     datagrams.reply(scene, host, request, datagrams.SNMP_RESPONSE)
                 elif not down:
                     datagrams.pong(scene, host, request)
-    return count * gap + max(repeats, _RETRY_SECONDS)
 
 
 def pings(scene: Scene) -> None:
@@ -240,7 +234,7 @@ def landmark(scene: Scene) -> None:
             datagrams.pong(scene, server, request)
 
 
-VARIANTS = {
+MONITORS = {
     "normal-health-check": partial(health_checks, ("close", "reset")),
     "normal-health-check-half-open": partial(health_checks, ("half-open",)),
     "normal-health-check-request": partial(health_checks, ("http", "http", "banner")),
@@ -251,6 +245,8 @@ VARIANTS = {
     "normal-rounds-snmp": partial(rounds, ("snmp",)),
     "normal-rounds-tcp": partial(rounds, ("22", "443", "445", "3389", "5432", "9100")),
     "normal-rounds-mixed": partial(rounds, ("ping", "snmp", "22", "80", "8080", "443")),
+}
+VARIANTS = MONITORS | {
     "normal-ping": pings,
     "normal-traceroute": traceroutes,
     "normal-mtr": mtr,
