@@ -24,7 +24,7 @@ CALLEE = "from featurize.jit import helper\n\n@helper\ndef answer():\n    return
 PROGRAM = """
 import resource, sys
 from featurize.caller import ask
-from featurize.jit.internals import Loop
+from featurize.jit.loop import Loop
 
 misses = []
 Loop.before_compiling = misses.append

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from agent.cli.messages import say
 from featurize.jit.cache import cache_root, can_write
-from featurize.jit.internals import Loop
+from featurize.jit.loop import Loop
 
 
 @contextmanager

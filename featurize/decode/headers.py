@@ -11,10 +11,8 @@ from collections import namedtuple
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from featurize.jit.internals import cgutils
+from featurize.jit import cgutils, intrinsic, types
 
 
 def layout(**widths: int) -> Any:

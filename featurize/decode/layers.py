@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from featurize.addresses import is_to_group
 from featurize.decode import ethernet, ip, links, transport, tunnels, wifi
@@ -33,8 +31,7 @@ from featurize.decode.cursor import (
     UNKNOWN_LINK_TYPE,
     WIFI,
 )
-from featurize.jit import helper
-from featurize.jit.internals import cgutils
+from featurize.jit import cgutils, helper, intrinsic, types
 from featurize.packets import ICMP, ICMPV6, SCTP, TCP, UDP
 
 

@@ -1,5 +1,10 @@
-"""How the hot loops are compiled and cached."""
+"""How the hot loops are compiled and cached.
 
-from featurize.jit.decorators import compiled, helper
+Importing Numba takes longer than scoring a small capture, so only a run that compiles does it. Other modules
+take what they need of it from here, and use `types` and `cgutils` only inside an `intrinsic`.
+"""
 
-__all__ = ["compiled", "helper"]
+from featurize.jit.decorators import compiled, helper, intrinsic
+from featurize.jit.internals import cgutils, types
+
+__all__ = ["cgutils", "compiled", "helper", "intrinsic", "types"]

@@ -5,7 +5,9 @@ other files, which Numba's own cache overlooks. A cache that cannot be read or w
 """
 
 import hashlib
+import io
 import os
+import pickle
 import re
 import shutil
 import sys
@@ -40,7 +42,10 @@ def can_write() -> bool:
 
 
 def entry_path(name: str, *dependencies: object) -> Path:
-    return cache_root() / f"{name}-{hashlib.sha256(repr(dependencies).encode()).hexdigest()[:16]}.code"
+    pickler = pickle.Pickler(pickled := io.BytesIO())  # the `repr` of our record types is far slower
+    pickler.fast = True  # so that the bytes do not depend on which equal objects are one
+    pickler.dump(dependencies)
+    return cache_root() / f"{name}-{hashlib.sha256(pickled.getbuffer()).hexdigest()[:16]}.code"
 
 
 def read_entry(path: Path) -> bytes | None:

@@ -8,23 +8,28 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from numba.extending import register_jitable
-
-from featurize.jit.internals import Loop
-
-_SETTINGS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+from featurize.jit.internals import declare_helper, declare_intrinsic, declare_later
+from featurize.jit.loop import Loop
 
 
 def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile a loop that Python calls, and keep the machine code on disk."""
     if function is None:
         return partial(compiled, **options)
-    return Loop(function, _SETTINGS | options)
+    call = Loop(function, options).as_function()
+    declare_later(partial(declare_helper, call, function, options))
+    return call
 
 
 def helper(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile a function that only compiled code calls."""
     if function is None:
         return partial(helper, **options)
-    # Unlike `njit`, this compiles once for each set of types and not again for each constant argument.
-    return register_jitable(no_cpython_wrapper=True, **_SETTINGS | options)(function)
+    declare_later(partial(declare_helper, function, function, options))
+    return function
+
+
+def intrinsic(function: Callable[..., Any]) -> Any:
+    """As `numba.extending.intrinsic`: a function that writes its own LLVM instructions."""
+    declare_later(partial(declare_intrinsic, function))
+    return function

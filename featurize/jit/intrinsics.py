@@ -3,10 +3,8 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from featurize.jit.internals import cgutils
+from featurize.jit import cgutils, intrinsic, types
 
 _FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE = 1, 3, 1
 _CACHE_LINE = 64

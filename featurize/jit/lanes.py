@@ -6,18 +6,16 @@ reads as scalar arithmetic. Every lane takes the same steps, so no row's result 
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from featurize.jit.internals import cgutils
+from featurize.jit import cgutils, intrinsic, types
+from featurize.jit.internals import declare_later
 
 LANES = 32
-
-intrinsic: Any = extending.intrinsic  # Numba's own annotation counts the typing context as an argument
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
@@ -45,21 +43,24 @@ def from_tiles(tiles: np.ndarray, rows: int) -> np.ndarray:
     return tiles.swapaxes(1, 2).reshape(len(tiles) * LANES, tiles.shape[1])[:rows]
 
 
-class _LanesType(types.Type):
-    pass
+@cache
+def _lanes() -> Any:
+    """Its Numba type."""
+    from numba.extending import models, register_model
 
+    class Lanes(types.Type):
+        pass
 
-_lanes = _LanesType("Lanes")
+    @register_model(Lanes)
+    class Model(models.PrimitiveModel):
+        def __init__(self, manager: Any, numba_type: Any) -> None:
+            super().__init__(manager, numba_type, _FLOATS)
 
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+    return Lanes("Lanes")
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    if numba_type == _lanes:
+    if numba_type == _lanes():
         return value
     number = context.cast(builder, value, numba_type, types.float32)
     first = builder.insert_element(_FLOATS(ir.Undefined), number, cgutils.int32_t(0))
@@ -74,7 +75,9 @@ def _address(context: Any, builder: Any, table_type: Any, table: Any, row: Any) 
 @intrinsic
 def spread(typing_context: Any, number: Any) -> Any:
     """The same number in every lane."""
-    return _lanes(number), lambda context, builder, _, values: _as_lanes(context, builder, values[0], number)
+    return _lanes()(number), lambda context, builder, _, values: _as_lanes(
+        context, builder, values[0], number
+    )
 
 
 @intrinsic
@@ -84,7 +87,7 @@ def load(typing_context: Any, table: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, table, *values), align=4)
 
-    return _lanes(table, types.intp), generate
+    return _lanes()(table, types.intp), generate
 
 
 @intrinsic
@@ -95,7 +98,7 @@ def store(typing_context: Any, table: Any, row: Any, lanes: Any) -> Any:
         builder.store(values[2], _address(context, builder, table, *values[:2]), align=4)
         return context.get_dummy_value()
 
-    return types.void(table, types.intp, _lanes), generate
+    return types.void(table, types.intp, _lanes()), generate
 
 
 @intrinsic
@@ -106,7 +109,7 @@ def power_of_two(typing_context: Any, exponent: Any) -> Any:
         biased = builder.add(builder.fptosi(values[0], _INTEGERS), _INTEGERS(_EXPONENT_BIAS))
         return builder.bitcast(builder.shl(biased, _INTEGERS(_MANTISSA_BITS)), _FLOATS)
 
-    return _lanes(_lanes), generate
+    return _lanes()(_lanes()), generate
 
 
 @intrinsic
@@ -117,11 +120,12 @@ def binary_exponent(typing_context: Any, positive: Any) -> Any:
         biased = builder.lshr(builder.bitcast(values[0], _INTEGERS), _INTEGERS(_MANTISSA_BITS))
         return builder.sitofp(builder.sub(biased, _INTEGERS(_EXPONENT_BIAS)), _FLOATS)
 
-    return _lanes(_lanes), generate
+    return _lanes()(_lanes()), generate
 
 
 def _define(operation: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
     """Let `operation` take two Lanes, or Lanes and a number."""
+    from numba.extending import lower_builtin, type_callable
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         left, right = (
@@ -130,9 +134,10 @@ def _define(operation: Callable[..., Any], emit: Callable[[Any, Any, Any], Any])
         return emit(builder, left, right)
 
     type_callable(operation)(
-        lambda _: lambda left=None, right=None: _lanes if _lanes in (left, right) else None
+        lambda _: lambda left=None, right=None: _lanes() if _lanes() in (left, right) else None
     )
-    for operands in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+    lanes = type(_lanes())
+    for operands in ((lanes, lanes), (lanes, types.Number), (types.Number, lanes)):
         lower_builtin(operation, *operands)(generate)
 
 
@@ -146,9 +151,13 @@ def at_most(value: Any, bound: Any) -> Any:
     return value if value < bound else bound
 
 
-_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_MAY_FUSE))
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_MAY_FUSE))
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_MAY_FUSE))
-_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
-_define(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_define(at_most, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+def _define_operations() -> None:
+    _define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_MAY_FUSE))
+    _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_MAY_FUSE))
+    _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_MAY_FUSE))
+    _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+    _define(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+    _define(at_most, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+declare_later(_define_operations)

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 
-from featurize.jit import compiled, helper
+from featurize.jit import compiled, helper, intrinsic, types
 from featurize.jit.elementary import log1p
-from featurize.jit.lanes import LANES, at_least, at_most, empty_tiles, from_tiles, intrinsic, load, store
+from featurize.jit.lanes import LANES, at_least, at_most, empty_tiles, from_tiles, load, store
 from featurize.schema import COLUMNS
 from models.errors import DataError
 from models.svm.inputs import Input, Log, OneOf, columns_of

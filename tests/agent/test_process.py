@@ -115,7 +115,7 @@ def test_a_terminal_gets_readable_alerts_in_utc_and_a_progress_bar():
                 "--costs",
                 "tests/released/0.1.0/costs.csv",
             ],
-            {"scipy.linalg", "sklearn", "scapy", "polars", "rich", "prometheus_client"},
+            {"numba", "scipy", "sklearn", "scapy", "polars", "rich", "prometheus_client"},
         ),
     ],
 )
@@ -142,7 +142,7 @@ def test_the_warm_up_reaches_every_loop_that_a_run_needs():
 
         def loops():
             found = [item for item in gc.get_objects() if type(item).__name__ == "Loop"]
-            return {(loop.__qualname__, types) for loop in found for types in loop.signatures}
+            return {(loop.name, kinds) for loop in found for kinds in loop.versions}
 
         warm_up.warm_up(policy.load_policy(settings.Settings(model="kdd99")))
         ready = loops()
