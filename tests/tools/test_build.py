@@ -59,6 +59,14 @@ def test_training_can_read_the_manifest(data, tmp_path):
     assert {attack["overlay"] for attack in rows(tmp_path / "out" / "attacks.csv")} == {"", "public-office"}
 
 
+def test_nothing_is_made_from_a_held_out_source(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "HELD_OUT", {"public-office"})
+    assert run(data, tmp_path / "out") == 0
+    groups = {row["group"] for row in rows(tmp_path / "out" / "manifest.csv")}
+    assert {group for group in groups if group.startswith("public")} == {"public-office"}
+    assert {attack["overlay"] for attack in rows(tmp_path / "out" / "attacks.csv")} == {""}
+
+
 def test_the_seed_decides_every_byte(data, tmp_path):
     def built(name, seed):
         run(data, tmp_path / name, "--seed", seed, "--instances", "2")

@@ -4,15 +4,18 @@ import pytest
 from scapy.layers.dns import DNS
 from scapy.layers.inet import ICMP, IP, TCP, UDP, defragment
 from scapy.layers.inet6 import ICMPv6DestUnreach, ICMPv6EchoRequest, IPv6, defragment6
+from scapy.layers.kerberos import KRB_AS_REP, KRB_ERROR, Kerberos
 from scapy.layers.l2 import Ether
+from scapy.layers.snmp import SNMP
 from scapy.utils import rdpcap
 
-from tools.corpus.traffic import datagrams, wire
+from tools.corpus.traffic import datagram_logins, datagrams, wire
 from tools.corpus.traffic.scene import Scene
 from tools.corpus.traffic.ssh import Ssh
 from tools.corpus.traffic.targets import Port, Target
 from tools.corpus.traffic.tcp import Connection
 from tools.corpus.transforms import TRANSFORMS
+from tools.corpus.variants import ATTACKS
 
 EPOCH = 1_700_000_000
 
@@ -140,3 +143,46 @@ def test_the_two_directions_split_a_capture(scene):
     assert sorted(requests + replies) == sorted(scene.packets)
     assert {Ether(wire.frame(packet)).dport for packet in requests} == {80}
     assert {Ether(wire.frame(packet)).sport for packet in replies} == {80}
+
+
+def test_errors_and_the_fragments_of_an_answer_are_replies(scene):
+    client, server = scene.local(), scene.local()
+    questions = [wire.udp(port, (client.address, 40000), (server.address, port), b"?") for port in (1, 2)]
+    scene.packets += questions
+    Target(scene, server).react(questions[0], Port.CLOSED)
+    datagrams.reply(scene, server, questions[1], bytes(4000))
+    assert len(scene.packets) == 6
+    assert TRANSFORMS["requests-only"](wire.in_order(scene.packets), scene.dice) == questions
+
+
+@pytest.mark.parametrize(("tap", "sign"), [("replies-early", -1), ("replies-late", 1)])
+def test_a_second_clock_moves_only_the_replies(scene, tap, sign):
+    Connection(scene, scene.local(), scene.local(), 80, 0).half_open()
+    syn, syn_ack = scene.packets
+    times = {packet.src: packet.time for packet in TRANSFORMS[tap](scene.packets, scene.dice)}
+    assert times[syn.src] == syn.time
+    assert 0.0002 <= sign * (times[syn_ack.src] - syn_ack.time) <= 4
+
+
+def test_a_snap_length_keeps_the_true_size(scene):
+    packet = wire.udp(0, (scene.local().address, 700), (scene.local().address, 701), bytes(400))
+    (cut,) = TRANSFORMS["snapped"]([packet], scene.dice)
+    assert len(wire.frame(cut)) in (96, 128)
+    assert wire.frame(packet).startswith(wire.frame(cut))
+
+
+def test_every_guessed_community_is_new(scene):
+    (act,) = ATTACKS["r2l-snmp"](scene)
+    communities = [SNMP(packet.data[8:]).community.val for packet in act.packets]
+    assert len(set(communities)) == len(communities) >= 25
+
+
+@pytest.mark.parametrize("right", [False, True])
+def test_kerberos_ends_in_a_ticket_or_a_failed_preauthentication(scene, right):
+    channel = datagram_logins.Channel(scene, scene.local(), scene.local(), 0, None)
+    datagram_logins.Kerberos(scene.dice).attempt(channel, "alice", "secret", right)
+    frames = [frame for frame in dissect(scene) if Kerberos in frame]
+    request, answer = (frame[Kerberos].root for frame in frames[-2:])
+    assert request.reqBody.cname.nameString[0].val == b"alice"
+    assert isinstance(answer, KRB_AS_REP if right else KRB_ERROR)
+    assert right or answer.errorCode.val == 24

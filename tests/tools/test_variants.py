@@ -14,6 +14,7 @@ from tools.corpus.labelling import ALL_NORMAL, write_labels
 from tools.corpus.traffic import everyday
 from tools.corpus.traffic.scene import Scene
 from tools.corpus.traffic.wire import in_order, write_pcap
+from tools.corpus.transforms import KEEPING_ATTACKS
 from tools.corpus.variants import ATTACKS, LARGE, NOISY, ORDINARY
 
 EPOCH = 1_700_000_000
@@ -53,6 +54,18 @@ def test_labels_mark_each_attack_and_nothing_else(name, extract):
         assert marked <= start_and_ports(alone)
         # All that is left over is ICMP in reply.
         assert start_and_ports(alone[alone["protocol_type"] != ICMP]) <= marked
+
+
+@pytest.mark.parametrize("tap", KEEPING_ATTACKS)
+@pytest.mark.parametrize("name", ["probe-then-r2l", "probe-during-own-dos"])
+def test_two_attacks_from_one_source_stay_apart_through_any_tap(name, tap, extract):
+    capture = attack_capture(name, f"test/{name}/{tap}", tap)
+    records, classes = extract(capture.packets, capture.labels)
+    _, other = capture.acts
+    assert set(records["dest_port"][classes == other.kind]) == {other.attack.port}
+    probed_ports = records["dest_port"][classes == "probe"]
+    assert len(set(probed_ports)) >= 8
+    assert (probed_ports == other.attack.port).sum() <= 3  # one probe and its retries
 
 
 @pytest.mark.parametrize("name", ["probe-syn", "dos-syn-forged", "dos-reflection-dns"])

@@ -138,7 +138,7 @@ class Builder:
             for number in range(_how_many(variant, instances)):
                 name = f"{variant}-{number:02}"
                 dice, under, tap = Dice(f"{self._seed}/{name}/setting"), None, ""
-                if variant not in NOISY and dice.chance(_OVERLAID_SHARE):
+                if self._sources and variant not in NOISY and dice.chance(_OVERLAID_SHARE):
                     under = pick(dice, dice.choice(list(self._sources.values())))
                 # One lost packet could hide a root prompt.
                 if not variant.startswith("u2r") and dice.chance(_BAD_TAP_SHARE):

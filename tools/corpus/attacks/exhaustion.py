@@ -73,7 +73,7 @@ def _drip(style: str, connection: Connection) -> None:
         connection.ask(dice.word(1, 8).encode())
 
 
-def hold_open(style: str, scene: Scene) -> Attack:
+def hold_open(style: str, scene: Scene, shared: bool = False) -> Attack:
     dice, attacker, victim = scene.dice, pick_attacker(scene), pick_victim(scene)
     port = dice.choice(_PORTS.get(style, (80, 80, 8080, 8000)))
     count, rate, tls = (
@@ -87,8 +87,9 @@ def hold_open(style: str, scene: Scene) -> Attack:
     interval = min(max(dice.spread(1, 15), count * held / _MOST_DRIPS), held / 2.5)
     capacity = dice.count(100, 1000) if dice.chance(0.25) else count
     ending, piecemeal = dice.choice(("none", "none", "close", "reset", "server")), dice.chance(0.3)
+    sources = [scene.remote() for _ in range(dice.count(3, count / 12))] if shared else [attacker]
     for index, time in enumerate(dice.paced(count, rate)):
-        connection = Connection(scene, attacker, victim, port, time)
+        connection = Connection(scene, dice.choice(sources), victim, port, time)
         if index >= capacity:
             connection.knock(4)
             continue
@@ -101,11 +102,16 @@ def hold_open(style: str, scene: Scene) -> Attack:
         elif ending != "none":
             connection.close(by_server=ending == "server")
     words = f"{count} connections ({style}) to port {port}, opened at {rate:.3g}/s and held {held:.0f} s"
-    return Attack(attacker, victim, words, port, port)
+    return Attack(None if shared else attacker, victim, f"{words}, from {len(sources)} sources", port, port)
+
+
+def hold_open_together(scene: Scene) -> Attack:
+    return hold_open(scene.dice.choice(("headers", "post", "tls-headers", "tls-body")), scene, shared=True)
 
 
 VARIANTS: dict[str, Variant] = {
     "dos-connections": connection_flood,
+    "dos-held-shared": hold_open_together,
     **{
         f"dos-held-{style}": partial(hold_open, style)
         for style in (

@@ -108,7 +108,7 @@ def flood(
 
 def sustained_flood(scene: Scene) -> Attack:
     dice = scene.dice
-    pace = dice.count(50_000, 80_000), dice.spread(2000, 50_000)
+    pace = dice.count(40_000, 60_000), dice.spread(2000, 50_000)
     return flood(
         dice.choice(("syn", "syn", "udp", "icmp")), dice.choice(("single", "forged")), scene, pace=pace
     )

@@ -11,9 +11,10 @@ from tools.corpus.traffic.scene import Host, Scene, covering
 from tools.corpus.traffic.tcp import Connection
 
 _LONG_LIVED = ("ftp", "telnet", "pop3", "imap", "smtp", "http-basic", "http-form", "ssh", "imaps", "xml-rpc")
-_TEXT = ("ftp", "telnet", "pop3", "imap", "smtp", "mysql")
+_TEXT = ("ftp", "telnet", "pop3", "imap", "smtp")
+_DATABASES = ("mysql", "postgresql", "ldap", "redis")
 _WEB = ("http-basic", "http-form", "http-form-200", "http-ntlm", "xml-rpc")
-_ANY = ("ssh", "ssh", "ssh", "rdp", *_TEXT, *_WEB, "sip", "kerberos")
+_ANY = ("ssh", "ssh", "ssh", "rdp", *_TEXT, *_DATABASES, *_WEB, "sip", "kerberos")
 _HTTPS = ("https-form", "https-form", "https-basic")
 
 
@@ -101,12 +102,17 @@ def _attack(guesser: Guesser | DatagramGuesser, victim: Host, words: str) -> Att
 
 
 def _run(
-    guesser: Guesser | DatagramGuesser, victim: Host, count: int, rate: float, succeeds: bool = False
+    guesser: Guesser | DatagramGuesser,
+    victim: Host,
+    count: int,
+    rate: float,
+    succeeds: bool = False,
+    fewest_workers: int = 1,
 ) -> Attack:
     """Workers that each start a session when their last has ended, and no sooner than the rate allows."""
     dice = guesser.scene.dice
     # Enough workers for one session every 3 s, whatever the server's delay.
-    workers = min(max(dice.count(1, 16), int(guesser.tries * guesser.delay / 3) + 1), 16)
+    workers = min(max(dice.count(1, 16), int(guesser.tries * guesser.delay / 3) + 1, fewest_workers), 16)
     free_at = [0.0] * workers
     for number, time in enumerate(dice.paced(count, rate), start=1):
         ended = guesser.session(victim, max(time, free_at[0]), succeeds=succeeds and number == count)
@@ -147,7 +153,7 @@ def guess_over_https(scene: Scene) -> Attack:
     dice, guesser = scene.dice, Guesser(scene, scene.dice.choice(_HTTPS))
     guesser.tries, guesser.delay = dice.choice((1, 1, 1, dice.count(5, 100))), dice.spread(0.002, 0.2)
     count = max(dice.count(100, 400) // guesser.tries, 4)
-    return _run(guesser, pick_victim(scene), count, dice.spread(3, 200) / guesser.tries)
+    return _run(guesser, pick_victim(scene), count, dice.spread(3, 200) / guesser.tries, fewest_workers=4)
 
 
 def guess_in_one_connection(services: tuple[str, ...], longest_pause: float, scene: Scene) -> Attack:
@@ -155,7 +161,7 @@ def guess_in_one_connection(services: tuple[str, ...], longest_pause: float, sce
     guesser, victim = Guesser(scene, dice.choice(services)), pick_victim(scene)
     guesser.tries = dice.count(20, 400)
     if services == _HTTPS:
-        guesser.tries, guesser.delay = dice.count(100, 1000), dice.spread(0.002, 0.1)
+        guesser.tries, guesser.delay = dice.count(100, 1000), dice.spread(0.002, 0.05)
     seconds = guesser.session(victim, 0, pause=dice.spread(0.001, longest_pause))
     return _attack(
         guesser, victim, f"{guesser.tries} {guesser.service} tries in one connection over {seconds:.3g} s"
@@ -198,7 +204,9 @@ def spray(slow: bool, scene: Scene) -> Attack:
 def spray_users(slow: bool, scene: Scene) -> Attack:
     """One likely password for each of many user names."""
     dice = scene.dice
-    guesser = _guesser(scene, dice.choice(("kerberos", "kerberos", "http-ntlm", *_ANY)))
+    guesser = _guesser(
+        scene, dice.choice(("kerberos", "kerberos", "http-ntlm", *(name for name in _ANY if name != "redis")))
+    )
     guesser.password, guesser.tries = f"{dice.word().title()}2024!", 1
     if isinstance(guesser.login, Kerberos):
         guesser.login.unknown_share = dice.choice((0, 0.3, 0.9))
@@ -219,6 +227,7 @@ VARIANTS: dict[str, Variant] = {
     "r2l-odd-port": guess_on_odd_port,
     "r2l-slow-ssh": partial(guess_slowly, ("ssh",)),
     "r2l-slow-text": partial(guess_slowly, _TEXT),
+    "r2l-slow-database": partial(guess_slowly, _DATABASES),
     "r2l-slow-web": partial(guess_slowly, _WEB),
     "r2l-slow-other": partial(guess_slowly, ("rdp", *DATAGRAM_LOGINS)),
     "r2l-shared-ssh-subnet": partial(share, ("ssh",), True),

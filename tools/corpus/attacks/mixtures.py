@@ -1,4 +1,4 @@
-"""Attacks after one another, at once, and amid the Internet's noise."""
+"""Attacks after one another, at once, and hidden in other traffic."""
 
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
@@ -7,6 +7,7 @@ from functools import partial
 from featurize.packets import TCP, UDP
 from tools.corpus.attacks.attack import CLEARANCE_SECONDS, Act, Variant, perform, pick_attacker, pick_victim
 from tools.corpus.attacks.probes import port_scan
+from tools.corpus.ordinary.days import DESKTOP, Day
 from tools.corpus.traffic import wire
 from tools.corpus.traffic.scene import Scene
 
@@ -100,6 +101,15 @@ def amid_noise(patterns: tuple[str, ...], variants: Variants, scene: Scene) -> l
     return [_one_of(patterns, variants, scene)]
 
 
+def in_a_day(patterns: tuple[str, ...], variants: Variants, scene: Scene) -> list[Act]:
+    """A desktop that goes on with its user's day while it attacks."""
+    scene.attacker = scene.local()
+    act, day = _one_of(patterns, variants, scene), Day(scene, sites=100)
+    day.live(scene.attacker, DESKTOP, scene.dice.count(80, 300))
+    act = act.starting_at(scene.dice.uniform(0, day.seconds - act.seconds))
+    return [act._replace(attack=act.attack._replace(routine=scene.take()))]
+
+
 VARIANTS: dict[str, Callable[[Variants, Scene], list[Act]]] = {
     "probe-then-dos": partial(scan_and, _FLOODS, True),
     "probe-then-udp-flood": partial(scan_and, ("dos-udp", "dos-udp-one-flow"), True),
@@ -109,6 +119,8 @@ VARIANTS: dict[str, Callable[[Variants, Scene], list[Act]]] = {
     "probe-during-dos": partial(scan_during, _FLOODS[:4] + _CROWDS, False),
     "probe-with-r2l": partial(at_once, _PROBES, _LOGINS),
     "r2l-with-dos": partial(at_once, _LOGINS, _DENIALS),
+    "probe-in-a-day": partial(in_a_day, ("probe-slow-*", "probe-slow-*", "probe-syn", "probe-sweep-connect")),
+    "r2l-in-a-day": partial(in_a_day, ("r2l-slow-*", "r2l-spray*slow")),
     "probe-amid-noise": partial(amid_noise, _PROBES),
     "probe-slow-amid-noise": partial(amid_noise, ("probe-slow-*",)),
     "r2l-amid-noise": partial(amid_noise, _LOGINS),

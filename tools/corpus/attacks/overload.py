@@ -20,23 +20,25 @@ def request_flood(ports: tuple[int, ...], keep_alive: bool, scene: Scene) -> Att
     attacker = pick_attacker(scene) if dice.chance(0.3) else None
     bots = [attacker] if attacker else [scene.remote() for _ in range(dice.count(3, 200))]
     each = max(dice.count(20, 60), dice.count(700, 2000) // len(bots)) * (3 if keep_alive else 1)
-    count = len(bots) * min(each, (9000 if keep_alive else 3600) // len(bots))
-    rate = max(dice.spread(60, 3000), 50 * usual_rate, len(bots) * dice.spread(3, 20))
-    per_connection = dice.count(15, 300) if keep_alive else 1
+    each = min(each, (7000 if keep_alive else 3600) // len(bots))
+    rate = max(dice.spread(60, 3000), 50 * usual_rate, len(bots) * dice.spread(3, 50))
+    per_connection = each // dice.count(1, each / 12) if keep_alive else 1
+    turns = bots * (each // per_connection)
+    # Connections that are kept all start early, and then share the rate.
+    pause, opening_rate = len(turns) / rate, len(turns) / dice.spread(0.1, 3) if keep_alive else rate
     handshakes_only = site.encrypted and not keep_alive and dice.chance(0.25)
     page_bytes, busts_cache, agent = dice.count(100, 1300), dice.chance(0.5), dice.choice(web.AGENTS)
     failing_share, resets = dice.choice((0, 0, 0, 0.3)), dice.chance(0.3)
-    for start in dice.paced(count // per_connection + 1, rate / per_connection * (4 if keep_alive else 1)):
-        connection = site.connect(dice.choice(bots), start)
-        pause = len(bots) / rate * dice.uniform(0.5, 2)
+    for start, bot in zip(dice.paced(len(turns), opening_rate), turns, strict=True):
+        connection = site.connect(bot, start)
         for index in range(0 if handshakes_only else per_connection):
             request = web.request(dice, f"/?{dice.word()}" if busts_cache else "/", agent=agent)
             status = "503 Service Unavailable" if dice.chance(failing_share) else "200 OK"
-            connection.wait(pause * bool(index))
+            connection.wait(max(start + index * pause - connection.time, 0))
             web.exchange(connection, request, web.response(status, page_bytes), 0.002, site.encrypted)
         (Connection.reset if resets else Connection.close)(connection)
     flood = scene.take()
-    seconds = max(packet.time for packet in flood)
+    count, seconds = len(turns) * per_connection, max(packet.time for packet in flood)
     site.visitors(0, seconds, usual_rate)
     routine += scene.take()
     scene.packets += flood

@@ -28,10 +28,9 @@ def guess_paths(keep_alive: bool, scene: Scene) -> Attack:
     connections: dict[int, tuple[Connection, int]] = {}
     for time in dice.paced(count, rate):
         free_at, worker = workers[0]
-        connection, used = connections.pop(worker, None) or (
-            Connection(scene, attacker, victim, port, max(time, free_at)).open(),
-            0,
-        )
+        if worker not in connections:
+            connections[worker] = Connection(scene, attacker, victim, port, max(time, free_at)).open(), 0
+        connection, used = connections.pop(worker)
         request = web.request(dice, f"/{dice.word(2, 12)}{dice.choice(endings)}", agent=agent)
         response = web.response(dice.choices(statuses, weights)[0], page_bytes)
         connection.wait(max(time - connection.time, 0)).ask(request.replace(b"GET", method, 1))

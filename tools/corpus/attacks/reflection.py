@@ -3,14 +3,13 @@
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
-from ipaddress import ip_network
 
 from tools.corpus.attacks.attack import Attack, Variant, pick_victim
 from tools.corpus.attacks.floods import flood_pace
 from tools.corpus.traffic import ber, datagrams, everyday, wire
 from tools.corpus.traffic.datagrams import Icmp
 from tools.corpus.traffic.dice import Dice
-from tools.corpus.traffic.scene import Scene
+from tools.corpus.traffic.scene import Scene, covering
 from tools.corpus.traffic.targets import Port, Target
 from tools.corpus.traffic.tcp import MSS_OPTION
 from tools.corpus.traffic.wire import ACK, RST, SYN, Packet
@@ -37,12 +36,18 @@ def _victim_ports(dice: Dice) -> Iterator[int]:
 
 
 def _reflect(
-    scene: Scene, make: Callable[[float, bytes, bytes], list[Packet]], what: str, cost: int
+    scene: Scene,
+    make: Callable[[float, bytes, bytes], list[Packet]],
+    what: str,
+    cost: int,
+    carpet: bool = False,
 ) -> Attack:
     """`make` gives what one reflector sends at one time, which is about `cost` frames."""
     dice, victim = scene.dice, pick_victim(scene)
-    if dice.chance(0.2):
-        victim = scene.host_at(scene.subnet(255)[-1])
+    addresses = [victim.address]
+    if carpet or dice.chance(0.2):
+        addresses = scene.subnet(2 ** dice.randint(8, 10) - 2) if carpet else scene.subnet(255)[-1:]
+        victim = scene.host_at(addresses[0])
     manner = dice.choice(("silent", "silent", "complaining", "working", "working"))
     state = (
         Port.CLOSED
@@ -56,14 +61,18 @@ def _reflect(
     routine, target = scene.take(), Target(scene, victim)
     reflectors = [scene.internet_address() for _ in range(dice.count(20, 3000))]
     for time in dice.paced(count, rate):
-        for packet in make(time, dice.choice(reflectors), victim.address):
-            target.react(datagrams.send(scene, packet), state)
+        for packet in make(time, dice.choice(reflectors), dice.choice(addresses)):
+            target.react(
+                datagrams.send(scene, packet), state if packet.dest == victim.address else Port.FILTERED
+            )
     words = f"{count} {what} at {rate:.0f}/s from {len(reflectors)} reflectors, {manner} victim"
     served = victim if manner == "working" else None
-    return Attack(None, served, words, network=ip_network(victim.address), routine=routine)
+    return Attack(None, served, words, network=covering(addresses), routine=routine)
 
 
-def amplify(services: tuple[int, ...], scene: Scene, fragmented: bool = False) -> Attack:
+def amplify(
+    services: tuple[int, ...], scene: Scene, fragmented: bool = False, carpet: bool = False
+) -> Attack:
     dice = scene.dice
     used, ports = dice.sample(services, dice.count(1, len(services))), _victim_ports(dice)
     size = dice.count(1600, 4000) if fragmented else dice.count(200, 1380)
@@ -74,7 +83,7 @@ def amplify(services: tuple[int, ...], scene: Scene, fragmented: bool = False) -
         (service, answer), dest = dice.choice(answers), (victim, next(ports))
         return [wire.udp(time + index * 2e-5, (reflector, service), dest, answer) for index in range(train)]
 
-    return _reflect(scene, make, f"answers from ports {sorted(used)}", train * (size // 1480 + 1))
+    return _reflect(scene, make, f"answers from ports {sorted(used)}", train * (size // 1480 + 1), carpet)
 
 
 def reflect_segments(scene: Scene) -> Attack:
@@ -112,5 +121,6 @@ VARIANTS: dict[str, Variant] = {
     "dos-reflection-ntp": partial(amplify, (123,)),
     "dos-reflection-other": partial(amplify, (19, 389, 1900, 3702, 11211)),
     "dos-reflection-fragments": partial(amplify, (53, 389), fragmented=True),
+    "dos-reflection-carpet": partial(amplify, (53, 123, 389, 1900), carpet=True),
     "dos-reflection-syn-ack": reflect_segments,
 }

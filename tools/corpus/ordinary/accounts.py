@@ -164,11 +164,13 @@ def shell_sessions(scene: Scene) -> None:
 VARIANTS = {
     "normal-mistyped-password": mistyped_passwords,
     "normal-scripted-ssh": scripted_ssh,
-    "normal-repeated-logins": partial(repeated_logins, ("ftp", "ssh", "telnet", "rdp")),
+    "normal-repeated-logins": partial(
+        repeated_logins, ("ftp", "ssh", "telnet", "ldap", "postgresql", "redis")
+    ),
     "normal-repeated-web-logins": partial(
         repeated_logins, ("http-basic", "http-form", "http-ntlm", "xml-rpc", "https-form")
     ),
-    "normal-office-typos": partial(office_typos, ("ssh", "ssh", "imap", "imaps", "rdp")),
+    "normal-office-typos": partial(office_typos, ("ssh", "ssh", "imap", "imaps", "ldap")),
     "normal-office-web-typos": partial(
         office_typos, ("http-form", "http-form-200", "http-ntlm", "http-basic")
     ),

@@ -144,7 +144,7 @@ _PHONE: Habits = {
     Day.mistype_name: 2,
     Day.check_in: 4,
 }
-_DESKTOP: Habits = _PHONE | {Day.use_inside_service: 20, Day.mistype_address: 1.5, Day.log_in: 5}
+DESKTOP: Habits = _PHONE | {Day.use_inside_service: 20, Day.mistype_address: 1.5, Day.log_in: 5}
 _SERVER: Habits = {Day.browse: 5, Day.use_inside_service: 30, Day.try_what_is_gone: 6, Day.check_in: 10}
 
 
@@ -173,9 +173,9 @@ def servers_day(noisy: bool, scene: Scene) -> None:
 
 
 VARIANTS = {
-    "normal-day-desktop": partial(hosts_day, _DESKTOP, 3, 450),
+    "normal-day-desktop": partial(hosts_day, DESKTOP, 3, 450),
     "normal-day-phone": partial(hosts_day, _PHONE, 2, 300),
-    "normal-day-gateway": partial(hosts_day, _DESKTOP, 1, 2500),
+    "normal-day-gateway": partial(hosts_day, DESKTOP, 1, 2500),
     "normal-day-server": partial(servers_day, False),
     "normal-day-amid-noise": partial(servers_day, True),
 }

@@ -28,11 +28,25 @@ def flash_crowd(scene: Scene) -> None:
             connection.wait(dice.choice((0, 5))).end()
 
 
+def batch_job(scene: Scene) -> None:
+    """After minutes of light use, one client works through a list at a moderate pace."""
+    dice, site = scene.dice, Site(scene, scene.local(), scene.dice.choice((80, 443, 8080)))
+    _, usual_rate = site.routine()
+    client, rate, count = scene.anywhere(), dice.spread(1, 20), dice.count(60, 400)
+    kept = site.connect(client, 0) if dice.chance(0.4) else None
+    for time in dice.paced(count, rate):
+        if kept:
+            site.get(kept.wait(max(time - kept.time, 0)))
+        else:
+            site.get(site.connect(client, time)).close()
+    site.visitors(0, time, usual_rate)
+
+
 def steady_load(scene: Scene) -> None:
     """Minutes of a busy server's routine, which swells and ebbs: from a few proxies, or from everybody."""
     dice, site = scene.dice, Site(scene, scene.local(), scene.dice.choice((80, 8080, 443)))
     clients = [scene.anywhere() for _ in range(dice.choice((1, dice.count(2, 8), dice.count(100, 2000))))]
-    seconds, count = dice.spread(100, 500), 4000 if site.encrypted else 7000
+    seconds, count = dice.spread(100, 500), 3000 if site.encrypted else 5000
     for step in range(10):
         rate = count / seconds * dice.spread(0.5, 2)
         for time in dice.arrivals(int(rate * seconds / 10), rate, step * seconds / 10):
@@ -143,6 +157,7 @@ def _download(connection: Connection, seconds: float) -> None:
 
 VARIANTS = {
     "normal-flash-crowd": flash_crowd,
+    "normal-batch-job": batch_job,
     "normal-steady-load": steady_load,
     "normal-api-client": partial(api_client, False),
     "normal-api-keep-alive": partial(api_client, True),

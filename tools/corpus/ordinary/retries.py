@@ -98,7 +98,9 @@ def hole_punching(scene: Scene) -> None:
 VARIANTS = {
     "normal-retry-loop": partial(tight_loop, False),
     "normal-retry-loop-long": partial(tight_loop, True),
-    "normal-stale-password": partial(stale_password, ("imap", "imap", "pop3", "smtp", "ftp", "http-basic")),
+    "normal-stale-password": partial(
+        stale_password, ("imap", "imap", "pop3", "smtp", "ftp", "http-basic", "ldap", "redis")
+    ),
     "normal-stale-password-tls": partial(stale_password, ("imaps", "imaps", "pop3s", "smtps", "https-basic")),
     "normal-missing-page": missing_page,
     "normal-to-itself": to_itself,

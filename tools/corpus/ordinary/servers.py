@@ -1,10 +1,11 @@
 """Busy servers, and the programs that keep them busy."""
 
 from tools.corpus.traffic import datagrams, web, wire
+from tools.corpus.traffic.databases import Mysql
 from tools.corpus.traffic.datagrams import NO_SUCH_NAME
 from tools.corpus.traffic.dice import Dice
 from tools.corpus.traffic.everyday import use_service
-from tools.corpus.traffic.logins import Mysql, sign_in
+from tools.corpus.traffic.logins import sign_in
 from tools.corpus.traffic.scene import Host, Scene
 from tools.corpus.traffic.targets import Port, Target
 from tools.corpus.traffic.tcp import Connection
@@ -21,7 +22,7 @@ def _crowd(scene: Scene, size: int, count: int) -> list[Host]:
 def busy_web_server(scene: Scene) -> None:
     dice, server = scene.dice, scene.local()
     rate, port = dice.spread(10, 4000), dice.choice((80, 443, 443))
-    count = min(int(rate * 70), dice.count(400, 1500))
+    count = min(int(rate * 70), dice.count(300, 1100))
     lost_share, idle_share = dice.spread(0.001, 0.03), dice.spread(0.005, 0.1)
     for time, client in zip(
         dice.arrivals(count, rate), _crowd(scene, dice.count(50, count), count), strict=True

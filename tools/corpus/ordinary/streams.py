@@ -5,7 +5,7 @@ from functools import partial
 from tools.corpus.traffic import datagrams, wire
 from tools.corpus.traffic.scene import Scene
 
-_MOST_PACKETS = 4000
+_MOST_PACKETS = 2500
 
 
 def _rtp(scene: Scene, source: tuple[bytes, int], dest: tuple[bytes, int], video: bool, packets: int) -> None:
@@ -70,7 +70,7 @@ def bulk_udp(scene: Scene) -> None:
     datagrams.reply(scene, server, hello, dice.randbytes(1200 if port == 443 else 92))
     sender, receiver = dice.sample(ends, 2)
     acknowledged_every = dice.count(2, 20)
-    for index, time in enumerate(dice.paced(dice.count(1500, 10_000), dice.spread(100, 30_000))):
+    for index, time in enumerate(dice.paced(dice.count(1200, 6000), dice.spread(100, 30_000))):
         scene.add(wire.udp(time, sender, receiver, dice.randbytes(size)))
         if index % acknowledged_every == 0:
             scene.add(wire.udp(time + 0.0001, receiver, sender, dice.blob(30, 100)))

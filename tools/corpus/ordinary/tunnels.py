@@ -9,6 +9,8 @@ from tools.corpus.traffic.datagram_logins import Channel
 from tools.corpus.traffic.scene import Host, Scene
 from tools.corpus.traffic.wire import ESP, GRE, Packet
 
+_HEARTBEAT_INFO = b"\0\1\0\x2c" + bytes(40)
+
 Wrap = Callable[[float, Host, Host, int, bytes], Packet]
 """A tunnel packet at a time, from one end to the other, with a sequence number and a payload."""
 
@@ -76,7 +78,7 @@ def associations(scene: Scene) -> None:
                 (start - 0.1, sctp.COOKIE_ECHO, dice.randbytes(64), sctp.COOKIE_ACK, b""),
             ] * dice.chance(0.6)
             for time in dice.arrivals(1000 // len(peers), rate / len(peers), start):
-                beat = sctp.HEARTBEAT, bytes(44), sctp.HEARTBEAT_ACK, bytes(44)
+                beat = sctp.HEARTBEAT, _HEARTBEAT_INFO, sctp.HEARTBEAT_ACK, _HEARTBEAT_INFO
                 turns.append(
                     (
                         time,

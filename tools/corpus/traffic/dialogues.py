@@ -44,7 +44,12 @@ class Dialogue:
             self._say(connection, turn, 0.002)
 
     def attempt(self, connection: Connection, user: str, password: str, right: bool, delay: float) -> None:
-        plain = {"user": user, "password": password, "both": f"\0{user}\0{password}"}
+        plain = {
+            "user": user,
+            "password": password,
+            "length": str(len(password)),
+            "both": f"\0{user}\0{password}",
+        }
         fields = plain | {f"{name}64": b64encode(text.encode()).decode() for name, text in plain.items()}
         for said, heard in self.prompts:
             self._say(connection, (said.format(**fields), heard.format(**fields)))
@@ -143,6 +148,23 @@ def smtp(dice: Dice) -> Dialogue:
         command="MAIL FROM:<someone@example.net>\r\n",
         outcome="250 2.1.0 Ok\r\n",
         farewell=("QUIT\r\n", "221 2.0.0 Bye\r\n"),
+    )
+
+
+def redis(dice: Dice) -> Dialogue:
+    rejected = dice.choice(
+        ("-WRONGPASS invalid username-password pair or user is disabled.", "-ERR invalid password")
+    )
+    return Dialogue(
+        port=6379,
+        greeting=(),
+        prompts=(),
+        secret="*2\r\n$4\r\nAUTH\r\n${length}\r\n{password}\r\n",
+        accepted="+OK\r\n",
+        rejected=rejected + "\r\n",
+        command="*1\r\n$4\r\nPING\r\n",
+        outcome="+PONG\r\n",
+        farewell=("*1\r\n$4\r\nQUIT\r\n", "+OK\r\n"),
     )
 
 

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Protocol
 
 from tools.corpus.traffic import web
-from tools.corpus.traffic.dialogues import ftp, imap, pop3, smtp, telnet, under_tls
+from tools.corpus.traffic.databases import Ldap, Mysql, Postgres
+from tools.corpus.traffic.dialogues import ftp, imap, pop3, redis, smtp, telnet, under_tls
 from tools.corpus.traffic.dice import Dice
 from tools.corpus.traffic.scene import Host, Scene
 from tools.corpus.traffic.ssh import Ssh
@@ -26,41 +27,6 @@ class Login(Protocol):
     ) -> None: ...
     def work(self, connection: Connection) -> None: ...
     def leave(self, connection: Connection) -> None: ...
-
-
-class Mysql:
-    port = 3306
-    most_tries = 1
-
-    def __init__(self, dice: Dice) -> None:
-        self._attribute_bytes = dice.choice((0, 60, 130))
-
-    @staticmethod
-    def _message(number: int, body: bytes) -> bytes:
-        return len(body).to_bytes(3, "little") + bytes([number]) + body
-
-    def greet(self, connection: Connection) -> None:
-        body = b"\x0a8.0.36\0" + connection.dice.randbytes(44) + b"mysql_native_password\0"
-        connection.answer(self._message(0, body), 0.0003)
-
-    def attempt(self, connection: Connection, user: str, password: str, right: bool, delay: float) -> None:
-        proof = b"\x14" + connection.dice.randbytes(20) + b"mysql_native_password\0"
-        body = b"\x85\xa6\x0f\0\0\0\0\1\x21" + bytes(23) + user.encode() + b"\0" + proof
-        denial = (
-            b"\xff\x15\x04#28000Access denied for user '%s'@'client' (using password: YES)" % user.encode()
-        )
-        connection.ask(self._message(1, body + bytes(self._attribute_bytes)))
-        connection.answer(self._message(2, b"\0\0\0\2\0\0\0" if right else denial), min(delay, 0.01))
-
-    def work(self, connection: Connection) -> None:
-        dice = connection.dice
-        connection.ask(self._message(0, b"\3SELECT " + dice.word(1, 120).encode()))
-        connection.answer(
-            self._message(1, b"\1") + self._message(2, dice.blob(50, 3000)), dice.spread(0.0002, 0.02)
-        )
-
-    def leave(self, connection: Connection) -> None:
-        connection.ask(self._message(0, b"\1"))
 
 
 class Rdp:
@@ -114,6 +80,9 @@ LOGINS: dict[str, Callable[[Dice], Login]] = {
     "smtps": partial(under_tls, smtp, 465),
     "rdp": Rdp,
     "mysql": Mysql,
+    "postgresql": Postgres,
+    "ldap": Ldap,
+    "redis": redis,
 }
 
 
