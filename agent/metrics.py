@@ -115,6 +115,11 @@ def _labels(pipeline: Pipeline) -> Iterator[Metric]:
     )
     yield counter("misses", "Connections labelled this class, with the verdict normal.", misses, "class")
     yield counter("false_alarms", "Connections labelled normal, with this verdict.", false_alarms, "class")
+    for name, meaning, counts in (
+        ("false_incidents", "Incidents marked false.", pipeline.confusion_counter.false_incidents),
+        ("missed_attacks", "Attacks marked missed.", pipeline.confusion_counter.missed_attacks),
+    ):
+        yield counter(name, meaning, _by_attack(counts), "class")
     yield counter("labelled_connections", "The confusion matrix.", _by_cell(confusion), *_MATRIX_AXES)
     yield counter(
         "misclassification_cost",

@@ -3,9 +3,10 @@
 import ipaddress
 import re
 
+from agent.labels.feedback.mistakes import NO_ALERT
 from agent.labels.matching import Range
 from models.attack_names import CLASS_OF_NAME
-from models.classes import CLASSES
+from models.classes import CLASSES, NORMAL
 from models.tables.addresses import address_number
 from models.tables.reader import plain_name, quoted, unknown
 
@@ -19,6 +20,10 @@ def parse_class(text: str) -> int:
     if (index := CLASS_OF_NAME.get(plain_name(text))) is None:
         raise ValueError(unknown("class", text, CLASSES))
     return index
+
+
+def parse_alert_class(text: str) -> int:
+    return NORMAL if plain_name(text) == NO_ALERT else parse_class(text)
 
 
 def parse_flow_id(text: str) -> Range:

@@ -1,8 +1,11 @@
 """Verdicts counted against labels."""
 
+from collections import Counter
+
 import numpy as np
 
 from agent.labels import Labels
+from agent.labels.feedback.mistakes import Mistake
 from models.classes import CLASSES, UNLABELLED
 from models.costs import CUP_COSTS
 
@@ -17,9 +20,15 @@ class ConfusionCounter:
         """Connections by [actual, predicted]."""
         self.cost = 0.0
         """What those verdicts cost, each under the costs in force when it was counted."""
+        self.false_incidents: Counter[str] = Counter()
+        self.missed_attacks: Counter[str] = Counter()
+        self._mistakes: set[Mistake] = set()
 
     def relabel(self, labels: Labels | None) -> None:
         self.labels = labels
+        for mistake in labels.mistakes - self._mistakes if labels else ():
+            self._mistakes.add(mistake)
+            (self.missed_attacks if mistake.is_miss else self.false_incidents)[mistake.attack] += 1
 
     def add(self, records: np.ndarray, verdicts: np.ndarray) -> None:
         """Take final snapshots and their verdicts."""

@@ -1,6 +1,6 @@
 """The labels file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from agent.errors import SettingsError
-from agent.labels.cells import parse_class, parse_flow_id, parse_network, parse_port
+from agent.labels.cells import parse_alert_class, parse_class, parse_flow_id, parse_network, parse_port
+from agent.labels.feedback.mistakes import Feedback, find_mistakes
 from agent.labels.matching import RowIndex, microseconds
 from agent.labels.spans import EARLIEST, LATEST
 from featurize.schema import KDD_COLUMNS
@@ -25,7 +26,7 @@ _RANGE_PARSERS = {
     "dest_port": parse_port,
 }
 _TIME_COLUMNS = ("start", "end")
-_KNOWN_COLUMNS = ("class", *_RANGE_PARSERS, *_TIME_COLUMNS, "note")
+_KNOWN_COLUMNS = ("class", *_RANGE_PARSERS, *_TIME_COLUMNS, "incident", "alert_class", "note")
 _RECORDS_COLUMNS = {"flow_id", *(column.name for column in KDD_COLUMNS)}
 
 
@@ -52,6 +53,8 @@ class Labels:
         self.columns = (*cells, *(_TIME_COLUMNS if timed else ()))
         """The record columns that matching reads."""
         self._index = RowIndex(cells, starts, ends)
+        self.mistakes = find_mistakes(self._read_feedback(cells, starts, ends))
+        """The false incidents and missed attacks that the rows record."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -72,6 +75,20 @@ class Labels:
         if None in classes:
             raise self.table.error(self.lines[classes.index(None)], "the class is empty")
         return np.array(classes, np.int8)
+
+    def _read_feedback(
+        self, cells: dict[str, list], starts: np.ndarray, ends: np.ndarray
+    ) -> Iterator[Feedback]:
+        uids = self._column("incident", str)
+        for row, alerted in enumerate(self._column("alert_class", parse_alert_class)):
+            if alerted is None:
+                continue
+            actual = int(self.row_classes[row])
+            if uids[row]:
+                yield Feedback(actual, alerted, (uids[row],), EARLIEST, LATEST)
+            else:
+                picked = tuple((name, ranges[row]) for name, ranges in cells.items() if ranges[row])
+                yield Feedback(actual, alerted, picked, int(starts[row]), int(ends[row]))
 
     def _read_spans(self) -> tuple[np.ndarray, np.ndarray]:
         starts = _bounds(self._column("start", parse_time), EARLIEST)

@@ -115,10 +115,10 @@ def test_a_model_is_trained_on_records(command):
 
 
 def test_an_alert_in_the_log_is_marked_false_in_the_labels(command):
-    earlier = Path("labels.csv").read_text()
+    earlier = Path("labels.csv").read_text().splitlines()
     flow_id = json.loads(Path("alerts.jsonl").read_text().splitlines()[-1])["flow_id"]
     command("feedback", "--false-alarm", flow_id, "--alerts", "alerts.jsonl", "--labels", "labels.csv")
-    assert Path("labels.csv").read_text().startswith(earlier)
+    assert Path("labels.csv").read_text().splitlines()[1:-1] == earlier[1:]
     added = read_csv("labels.csv")[-1]
     assert (added["class"], added["src_ip"]) == ("normal", "198.18.134.147")
 

@@ -1,6 +1,7 @@
 """Add a row to the labels file: a verdict on an alert, or an attack that raised none."""
 
 import argparse
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from agent.errors import SettingsError
 from models.classes import ATTACKS, CLASSES, NORMAL
 from models.tables.times import moment, parse_time
 
+_HOUR = 3600 * 10**9
+_MISSED_HOURS = 24
 _SELECTORS = {
     "src_ip": ("ADDRESS", "opened by this address or network"),
     "dest_ip": ("ADDRESS", "to this address or network"),
@@ -24,9 +27,16 @@ _SELECTORS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     verdict = parser.add_mutually_exclusive_group(required=True)
-    verdict.add_argument("--false-alarm", metavar="FLOW_ID", help="this alert's whole incident was normal")
-    verdict.add_argument("--confirm", metavar="FLOW_ID", help="this alert's whole incident was what it says")
-    verdict.add_argument("--missed", type=str.lower, choices=ATTACKS, help="these connections were an attack")
+    verdict.add_argument(
+        "--false-alarm", metavar="UID", help="this incident was normal; an alert's flow_id will do"
+    )
+    verdict.add_argument("--confirm", metavar="UID", help="this incident was what its alerts say")
+    verdict.add_argument(
+        "--missed",
+        type=str.lower,
+        choices=ATTACKS,
+        help=f"these connections were an attack (default: the last {_MISSED_HOURS} hours)",
+    )
     verdict.add_argument(
         "--class", type=str.lower, choices=CLASSES, dest="actual", help="these connections were of this class"
     )
@@ -35,14 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         selectors.add_argument(flag(name), metavar=metavar, help=meaning)
     parser.add_argument("--note", metavar="TEXT", help="a reminder of why, kept in the row")
     parser.add_argument("--labels", metavar="FILE", help="the labels file, which is created if need be")
-    parser.add_argument("--alerts", metavar="FILE", help="the alert log to find FLOW_ID in; - for a pipe")
+    parser.add_argument("--alerts", metavar="FILE", help="the alert log to find UID in; - for a pipe")
     parser.add_argument(
         "--config", type=Path, metavar="FILE", help="take both files from a sensor's settings"
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    from agent.labels.feedback.label_file import append_label, as_note
+    from agent.labels.feedback.label_file import append_label, as_cell
+    from agent.labels.feedback.mistakes import NO_ALERT
 
     settings = load_settings(args)
     if settings.labels is None:
@@ -54,31 +65,43 @@ def run(args: argparse.Namespace) -> int:
     row |= _selected(args)
     if not row.keys() & {"src_ip", "dest_ip", "flow_id"}:
         raise SettingsError("which connections? Give --src-ip, --dest-ip or --flow-id")
+    if args.missed:
+        row |= ({} if "flow_id" in row else _closed_span(row)) | {"alert_class": NO_ALERT}
     if args.note:
-        row["note"] = as_note(args.note)
+        row["note"] = as_cell(args.note)
     append_label(settings.labels, row)
     say(f"{settings.labels}: added {' '.join(f'{name}={cell}' for name, cell in row.items())}")
     return 0
 
 
 def _incident_row(args: argparse.Namespace, settings: Settings) -> dict[str, str]:
-    from agent.labels.cells import parse_flow_id
-    from agent.labels.feedback.alert_log import latest_report
+    from agent.alert_log.search import find_in_log
+    from agent.labels.feedback.label_file import as_cell
 
     name = "confirm" if args.false_alarm is None else "false_alarm"
-    flow_id = _parsed(args, name, parse_flow_id).first
     if settings.alerts is None:
         raise SettingsError(
-            f"{flag(name)} snapshots the alert up: give --alerts, or a --config that names the log"
+            f"{flag(name)} looks the alert up: give --alerts, or a --config that names the log"
         )
-    alert = latest_report(settings.alerts, flow_id)
+    incident = find_in_log(settings.alerts, getattr(args, name))
+    if not (incident.attacker or incident.victim):
+        raise SettingsError(
+            f"incident {incident.uid} is a summary of many sources; label each with --class and --src-ip"
+        )
     return {
-        "class": alert.attack if args.confirm else CLASSES[NORMAL],
-        str(alert.address_column): str(alert.address),
-        "start": _iso(alert.start),
-        "end": _iso(alert.latest_end),
-        "note": f"alert {flow_id}",
+        "class": CLASSES[NORMAL] if args.confirm is None else incident.attack,
+        **({"src_ip": incident.src_ip} if incident.attacker else {"dest_ip": incident.dest_ip}),
+        "start": _iso(incident.start),
+        "end": _iso(incident.latest_end),
+        "incident": as_cell(incident.uid),
+        "alert_class": incident.attack,
     }
+
+
+def _closed_span(row: dict[str, str]) -> dict[str, str]:
+    """An attack is an event. Left open, its row would teach `train` that all the host ever does is one."""
+    end = parse_time(row["end"]) if "end" in row else time.time_ns()
+    return {"start": row.get("start") or _iso(max(end - _MISSED_HOURS * _HOUR, 0)), "end": _iso(end)}
 
 
 def _selected(args: argparse.Namespace) -> dict[str, str]:

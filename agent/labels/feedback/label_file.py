@@ -14,7 +14,18 @@ from agent.errors import SettingsError
 from agent.labels import read_labels
 from agent.outputs.files import replace_atomically
 
-NEW_COLUMNS = ("class", "flow_id", "src_ip", "dest_ip", "dest_port", "start", "end", "note")
+NEW_COLUMNS = (
+    "class",
+    "flow_id",
+    "src_ip",
+    "dest_ip",
+    "dest_port",
+    "start",
+    "end",
+    "incident",
+    "alert_class",
+    "note",
+)
 _NOT_PLAIN_TEXT = ("=", "+", "-", "@", "#")  # a spreadsheet formula, or a comment line
 
 
@@ -39,9 +50,9 @@ def holds_labels(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def as_note(text: str) -> str:
-    note = printable(text).strip()
-    return f"'{note}" if note.startswith(_NOT_PLAIN_TEXT) else note
+def as_cell(text: str) -> str:
+    cell = printable(text).strip()
+    return f"'{cell}" if cell.startswith(_NOT_PLAIN_TEXT) else cell
 
 
 def _extended(path: Path, row: Mapping[str, str]) -> bytes:
