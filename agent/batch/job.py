@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from agent.batch.digests import settings_digest
 from agent.batch.results import ALERTS, RECORDS, Receipt, ResultFolder
+from agent.cli.memory import memory_complaint
 from agent.cli.settings import Settings
 from agent.errors import SettingsError
 from agent.outputs import open_outputs
@@ -53,7 +54,8 @@ def run_job(job: Job) -> Outcome:
 
 
 def failure(job: Job, error: BaseException) -> Outcome:
-    return Outcome(errors=[f"{job.capture}: not scored: {str(error) or type(error).__name__}"])
+    cause = memory_complaint(error) or str(error) or type(error).__name__
+    return Outcome(errors=[f"{job.capture}: not scored: {cause}"])
 
 
 def _score(job: Job, drafts: dict[str, Path]) -> Outcome:

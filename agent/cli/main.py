@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from agent.cli.memory import memory_complaint
 from agent.cli.messages import PROGRAM, say
 from agent.errors import EXIT_INTERRUPTED, EXIT_UNREADABLE, EXIT_USAGE, InputError, SettingsError
 from featurize.errors import CaptureError, FilterError
@@ -24,7 +25,7 @@ COMMANDS = {
 }
 """Each has a module in `agent.cli.commands`. With no command, `detect` runs."""
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000  # importing Numba makes many objects and little garbage
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000  # importing and compiling make many objects and little garbage
 _LEAVE_NOTHING_BEHIND = ("detect", "features")
 """These close all that they open, and skip Python's slow teardown. A thread may still be reading a pipe."""
 
@@ -66,8 +67,13 @@ def run(arguments: Sequence[str]) -> int:
         # The reader, such as `head`, has all it wants. Python must not flush into the closed pipe at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except OSError as error:
-        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except Exception as error:
+        if complaint := memory_complaint(error):
+            say(f"error: {complaint}")
+        elif isinstance(error, OSError):
+            say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        else:
+            raise
         return EXIT_UNREADABLE
 
 

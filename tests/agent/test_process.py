@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import resource
 import select
 import signal
 import socket
@@ -125,6 +126,17 @@ def test_start_up_imports_no_more_than_it_needs(arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "agent.cli.settings" in imported
     assert not imported & unwanted
+
+
+@pytest.mark.parametrize("megabytes", [100, 1000], ids=["for the libraries", "for the tables"])
+def test_too_little_memory_is_one_line(megabytes):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (megabytes * 10**6,) * 2)
+
+    with start_command("--pcap", SCAN, "--max-connections", 1 << 26, preexec_fn=limit) as process:
+        assert process.wait(PATIENCE) == 1
+        (line,) = [line for line in process.stderr if b"compiling" not in line]
+    assert line.startswith(b"ids-agent: error: not enough memory")
 
 
 def test_reading_a_capture_needs_no_fcntl():
