@@ -1,5 +1,7 @@
 """Prometheus metrics. The pipeline keeps plain counts, and they are read only when scraped."""
 
+import errno
+import os
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -11,12 +13,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from agent.cli.messages import PROGRAM, printable
-from agent.outputs.files import replace_atomically
+from agent.errors import InputError
+from agent.outputs.files import replace_atomically, stream_named
 from agent.pipeline import Pipeline
 from agent.statistics import DELAY_BUCKETS
 from featurize.schema import SECOND
 from models.classes import ATTACKS, CLASSES, NORMAL
 
+_READABLE_BY_ALL = 0o644
 _OUTPUTS = ("alerts", "records")
 _MATRIX_AXES = ("actual", "predicted")
 
@@ -29,8 +33,25 @@ def build_registry(pipeline: Pipeline, *extra: Collector) -> CollectorRegistry:
 
 
 def write_metrics_file(registry: CollectorRegistry, path: Path) -> None:
+    """A new file can be read by all, whatever the umask, since node_exporter runs as another user."""
+    is_pipe = path.is_fifo() and not stream_named(path)
     with replace_atomically(path) as draft:
-        draft.write_bytes(generate_latest(registry))
+        if is_pipe:
+            _write_unless_unread(draft, generate_latest(registry))
+        else:
+            draft.write_bytes(generate_latest(registry))
+            if not path.exists():
+                draft.chmod(_READABLE_BY_ALL)
+
+
+def _write_unless_unread(pipe: Path, text: bytes) -> None:
+    try:
+        with os.fdopen(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK), "wb") as file:
+            file.write(text)
+    except OSError as error:
+        if error.errno in (errno.ENXIO, errno.EAGAIN):
+            raise InputError(f"{pipe}: cannot write: nothing is reading this pipe") from None
+        raise
 
 
 def counter(name: str, meaning: str, values: Any, *labels: str) -> Metric:

@@ -9,19 +9,19 @@ import numpy as np
 from agent.alerting.alerter import Alerter
 from agent.labels.confusion import ConfusionCounter
 from agent.outputs import Outputs
+from agent.outputs.ledger import Ledger
 from agent.outputs.records import RecordFormat
 from agent.outputs.summary import Totals, meter_totals
 from agent.policy import Policy
 from agent.statistics import Statistics
 from featurize.capture.filtering.packet_filter import PacketFilter
-from featurize.flow_meter import Extracted, FlowMeter, Traffic
-from featurize.packets import FrameBatch
+from featurize.flow_meter import Checkpoint, Extracted, FlowMeter, Traffic
 from models.classes import CLASSES
 from models.verdicts import Verdicts
 
 
 class Pipeline:
-    """Call `run` once, or else `feed`, `advance` and `reconfigure` from one thread and then `finish`."""
+    """Call `run` once, or else `feed` and then `finish`. `reconfigure` belongs to the same thread."""
 
     def __init__(
         self,
@@ -32,6 +32,7 @@ class Pipeline:
         confusion_counter: ConfusionCounter | None = None,
         interfaces: Sequence[str] = (),
         packet_filter: PacketFilter | None = None,
+        ledger: Ledger | None = None,
         watch: Callable[[np.ndarray], None] | None = None,
     ) -> None:
         """`interfaces` names the live ones, in the frames' numbering. `watch` gets the snapshots."""
@@ -50,6 +51,7 @@ class Pipeline:
         self._is_live = bool(interfaces)
         self._keeps_history = confusion_counter is not None
         self._watch = watch
+        self._ledger = self.alerter.ledger = ledger
         self.reconfigure(policy)
 
     @property
@@ -66,12 +68,8 @@ class Pipeline:
         self._verdicts.costs = self.confusion_counter.costs = policy.costs
         self.confusion_counter.relabel(policy.labels)
 
-    def feed(self, frames: FrameBatch) -> None:
-        self._take(self.meter.feed(frames))
-
-    def advance(self, epoch_ns: int) -> None:
-        """Let time pass on a quiet link. No older packet may follow."""
-        self._take(self.meter.feed(epoch_ns))
+    def feed(self, traffic: Traffic) -> None:
+        self._take(self.meter.feed(traffic))
 
     def finish(self) -> None:
         """Score what is still open, and report what is still unreported."""
@@ -102,6 +100,8 @@ class Pipeline:
         for item in extracted:
             if isinstance(item, int):
                 self.alerter.advance(item)
+            elif isinstance(item, Checkpoint):
+                item.when_scored()
             else:
                 self._score(item)
 
@@ -115,7 +115,10 @@ class Pipeline:
         if self._keeps_history or self.policy.labels is not None:
             self.confusion_counter.add(snapshots.compress(final), scores.verdicts[final])
         if records := self.outputs.records:
-            for text, lines in self._record_format.lines(snapshots, scores.verdicts, scores.probabilities):
+            rows = self._ledger.admit_records(snapshots) if self._ledger else None
+            for text, lines in self._record_format.lines(
+                snapshots, scores.verdicts, scores.probabilities, rows
+            ):
                 records.write(text, lines)
         if self._watch:
             self._watch(snapshots)

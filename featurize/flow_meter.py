@@ -1,6 +1,7 @@
 """The first half of the pipeline: frames to snapshots of connections."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,18 @@ from featurize.packets import FrameBatch, PacketBatch
 from featurize.schema import SNAPSHOT
 from featurize.threads import ahead
 
-Traffic = FrameBatch | int
+
+class Checkpoint(NamedTuple):
+    """Goes down the stages in its place among the batches, for work that belongs to their threads."""
+
+    at_table: Callable[[], None]
+    when_scored: Callable[[], None]
+
+
+Traffic = FrameBatch | int | Checkpoint
 """A batch of frames, or the time in epoch nanoseconds until which the link was quiet."""
 
-Extracted = np.ndarray | int
+Extracted = np.ndarray | int | Checkpoint
 """A batch of snapshots, or a reading of their clock which no later snapshot will precede."""
 
 
@@ -41,19 +50,25 @@ class FlowMeter:
         return ahead(extract_all())
 
     def snapshots(self, source: Iterable[Traffic]) -> Iterator[np.ndarray]:
-        return (item for item in self.run(source) if not isinstance(item, int))
+        return (item for item in self.run(source) if isinstance(item, np.ndarray))
 
-    def _decode(self, source: Iterable[Traffic]) -> Iterator[PacketBatch | int]:
+    def _decode(self, source: Iterable[Traffic]) -> Iterator[PacketBatch | int | Checkpoint]:
         for item in source:
-            if not isinstance(item, FrameBatch):
+            if isinstance(item, Checkpoint):
+                yield item
+            elif not isinstance(item, FrameBatch):
                 yield self.decoder.advance(item)
                 yield item
             elif len(item.frames):
                 self.last_packet_time = int(item.frames["time"][-1])
                 yield self.decoder.decode(item)
 
-    def _extract(self, decoded: Iterable[PacketBatch | int]) -> Iterator[Extracted]:
+    def _extract(self, decoded: Iterable[PacketBatch | int | Checkpoint]) -> Iterator[Extracted]:
         for item in decoded:
+            if isinstance(item, Checkpoint):
+                item.at_table()
+                yield item
+                continue
             yield from (
                 self.extractor.feed(item) if isinstance(item, PacketBatch) else self.extractor.advance(item)
             )

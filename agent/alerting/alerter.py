@@ -12,6 +12,7 @@ from agent.alerting.incidents.rate_limit import RateLimit
 from agent.alerting.incidents.reports import Report
 from agent.alerting.incidents.tracker import TimedReports, Tracker
 from agent.alerting.wording import terminal_lines
+from agent.outputs.ledger import Ledger
 from agent.outputs.logs import OutputLog
 from agent.policy import Policy
 from models.classes import CLASSES
@@ -25,6 +26,7 @@ class Alerter:
         self.tracker = Tracker()
         self.suppressed: Counter[str] = Counter()
         self.summarised: Counter[str] = Counter()
+        self.ledger: Ledger | None = None
         self._log = log
         self._interfaces = interfaces
         self._rate_limit = RateLimit()
@@ -73,5 +75,7 @@ class Alerter:
             text = terminal_lines(report, [words for _, _, words in reasons])
         else:
             event = eve_event(report, reasons, self.policy, self._interfaces)
+            if self.ledger and not self.ledger.admit_alert(event):
+                return
             text = json.dumps(event, separators=(",", ":")) + "\n"
         self._log.write(text.encode(), topic=CLASSES[report.attack])

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
+from agent.cli.hangups import hold_hangups
 from agent.cli.memory import memory_complaint
 from agent.cli.messages import PROGRAM, say
 from agent.errors import EXIT_INTERRUPTED, EXIT_UNREADABLE, EXIT_USAGE, InputError, SettingsError
@@ -39,8 +40,10 @@ def tune_process() -> None:
 
 
 def main() -> NoReturn:
-    tune_process()
     arguments = sys.argv[1:]
+    if _command_name(arguments) == "detect":
+        hold_hangups()
+    tune_process()
     status = run(arguments)
     if _command_name(arguments) in _LEAVE_NOTHING_BEHIND:
         os._exit(status)

@@ -92,6 +92,9 @@ class Settings:
     position_file: Path | None = _option(
         None, "FILE", "with --follow, where to save how far it has read (default: in the user's state folder)"
     )
+    state: Path | None = _option(
+        None, "FILE", "what is remembered across runs (default for a service: in the user's state folder)"
+    )
     history: int = _option(
         1_000_000,
         "N",
@@ -130,7 +133,9 @@ def load_settings(args: argparse.Namespace) -> Settings:
     from_flags = {name: _parse(name, value, flag(name)) for name, value in given.items()}
     from_file = _read_config(config) if config else {}
     if from_flags.keys() & _SOURCES:
-        replaced = _SOURCES if "interface" in from_flags else (*_SOURCES, "filter")
+        replaced: tuple[str, ...] = _SOURCES if "interface" in from_flags else (*_SOURCES, "filter")
+        if "pcap" in from_flags:
+            replaced = (*replaced, "state")  # trying a capture must not change what the sensor remembers
         from_file = {name: value for name, value in from_file.items() if name not in replaced}
     settings = Settings(**from_file | from_flags, config=config)
     if len(sources := [flag(name) for name in _SOURCES if getattr(settings, name)]) > 1:

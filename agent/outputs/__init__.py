@@ -1,5 +1,6 @@
 """The alert log and the records CSV of a run."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,11 +11,12 @@ from agent.cli.settings import STANDARD_STREAM, Settings, flag
 from agent.errors import InputError, SettingsError
 from agent.outputs.files import refuse_overwriting, replace_atomically, stream_named
 from agent.outputs.line_file import LOG_MODE, LineFile
-from agent.outputs.logs import BackgroundLog, OutputLog
+from agent.outputs.logs import BackgroundLog, OutputLog, PatientLog
 from agent.outputs.records import RecordFormat
+from agent.outputs.state_file import STATE_MAGIC
 
 _EVE_OPENING = b'{"timestamp":"'
-_OWN_OPENINGS = (_EVE_OPENING, b"start,end,flow_id,", b"# HELP ids_")
+_OWN_OPENINGS = (_EVE_OPENING, b"start,end,flow_id,", b"# HELP ids_", STATE_MAGIC)
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,11 @@ class Outputs:
         for log in self.logs.values():
             log.reopen()
 
-    def wait_for_room(self) -> None:
-        """For a source that can wait: from now on, lose lines only while a writer is stuck."""
+    def lift_limits(self) -> None:
+        """For the end of a service, when every open connection is written at once."""
         for log in self.logs.values():
-            log.waits_for_room = True
+            if isinstance(log, BackgroundLog):
+                log.most_bytes = math.inf
 
 
 @contextmanager
@@ -65,6 +68,7 @@ def check_outputs(settings: Settings) -> None:
         "alerts": settings.alerts or STANDARD_STREAM,
         "records": settings.records,
         "metrics_file": settings.metrics_file,
+        "state": settings.state,
     }
     taken: dict[str, str] = {}
     for name, path in outputs.items():
@@ -95,6 +99,6 @@ def _open_log(path: Path, shown: Path, opening: bytes, settings: Settings) -> Ou
     except OSError as error:
         raise InputError(f"{name}: cannot write: {error.strerror}") from None
     if settings.is_service:
-        return BackgroundLog(file, name)
+        return PatientLog(file, name) if settings.follow else BackgroundLog(file, name)
     outputs = (settings.alerts, settings.records, settings.metrics_file)
     return OutputLog(file, name, outlives_reader=any(each and not stream_named(each) for each in outputs))

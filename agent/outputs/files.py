@@ -29,11 +29,11 @@ def stream_named(path: str | Path) -> int | None:
 
 
 @contextmanager
-def replace_atomically(path: str | Path, mode: int = 0o666) -> Iterator[Path]:
+def replace_atomically(path: str | Path, mode: int = 0o666, *, keeps_mode: bool = True) -> Iterator[Path]:
     """Yield an empty file beside `path`, which takes its place if the block ends without an error.
 
-    A new file gets `mode` less the umask, and a replaced one keeps its own. An OSError becomes an
-    InputError that names `path`.
+    A new file gets `mode` less the umask, and a replaced one keeps its own if `keeps_mode`. An OSError
+    becomes an InputError that names `path`.
     """
     path = Path(path)
     try:
@@ -44,7 +44,7 @@ def replace_atomically(path: str | Path, mode: int = 0o666) -> Iterator[Path]:
         elif path.exists() and not path.is_file():
             yield path  # a device or pipe has no contents to keep, and must stay what it is
         else:
-            yield from _draft_then_rename(Path(os.path.realpath(path)), mode)
+            yield from _draft_then_rename(Path(os.path.realpath(path)), mode, keeps_mode)
     except OSError as error:
         raise InputError(f"{path}: cannot write: {error.strerror or error}") from error
 
@@ -55,13 +55,13 @@ def _draft_then_copy(descriptor: int) -> Iterator[Path]:
         stream.write(draft.read())
 
 
-def _draft_then_rename(target: Path, mode: int) -> Iterator[Path]:
+def _draft_then_rename(target: Path, mode: int, keeps_mode: bool) -> Iterator[Path]:
     # Without the target's suffix, or a reader of `*.prom` would pick up the half-written file.
     draft = target.with_name(f".draft-{secrets.token_hex(8)}")
     draft.touch(mode, exist_ok=False)
     try:
         yield draft
-        if target.exists():
+        if keeps_mode and target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
     finally:

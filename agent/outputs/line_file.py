@@ -34,6 +34,15 @@ class LineFile:
     def is_terminal(self) -> bool:
         return os.isatty(self._descriptor)
 
+    @property
+    def is_regular(self) -> bool:
+        return self._descriptor != _CLOSED and stat.S_ISREG(os.fstat(self._descriptor).st_mode)
+
+    def sync(self) -> None:
+        """Wait until what was written is on disk, if it goes to one. Any thread may call this."""
+        with suppress(OSError, ValueError):
+            os.fsync(self._descriptor)
+
     def reopen(self) -> None:
         """Open the path afresh, as after log rotation. If that fails, the old file stays in use."""
         header = self._opening if self._opening.endswith(b"\n") else b""

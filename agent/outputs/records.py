@@ -76,9 +76,11 @@ class RecordFormat:
         snapshots: np.ndarray,
         verdicts: np.ndarray = _NO_VERDICTS,
         probabilities: np.ndarray = _NO_PROBABILITIES,
+        finals: np.ndarray | None = None,
     ) -> Iterator[tuple[memoryview, int]]:
-        """The final ones among `snapshots`, as text and its number of lines. Each lasts until the next."""
-        finals = np.flatnonzero(snapshots["final"])
+        """The final rows, or those given, as text and its number of lines. Each lasts until the next."""
+        if finals is None:
+            finals = np.flatnonzero(snapshots["final"])
         if self._kdd:
             finals = finals[snapshots["protocol_type"][finals] < len(KDD_PROTOCOLS)]
         raw = np.ascontiguousarray(snapshots).view(np.uint8).reshape(len(snapshots), SNAPSHOT.itemsize)

@@ -10,6 +10,7 @@ from functools import partial
 
 from prometheus_client import ProcessCollector
 
+from agent.cli.hangups import release_hangups
 from agent.cli.settings import Settings
 from agent.cli.warm_up import warm_up
 from agent.labels.feedback.confusion import FeedbackCounter
@@ -19,19 +20,21 @@ from agent.outputs.summary import summary_lines
 from agent.pipeline import Pipeline
 from agent.policy import load_policy
 from agent.service.endpoint import DEFAULT_ENDPOINT, MetricsServer
+from agent.service.following import Following
 from agent.service.journal import Journal
 from agent.service.metrics import ServiceCollector
 from agent.service.reload import Reloader
+from agent.service.saving import Savers
 from agent.service.sensor import Sensor
-from agent.service.sources import prepare_source
-from agent.service.state_files import StateFiles
+from agent.service.sources import Interfaces
+from agent.service.state import StateKeeper
 from agent.service.systemd import Notifier
 from featurize.capture.live.blocks import compile_walk
 
 log = logging.getLogger(__name__)
 
 _SWITCH_SECONDS = 0.0005
-"""After each compiled call the capture loop waits this long for the interpreter, if a reload has it."""
+"""After each compiled call a stage waits this long for the interpreter, if another thread has it."""
 
 
 def run(settings: Settings, read_settings: Callable[[], Settings]) -> int:
@@ -49,12 +52,14 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
     notifier = Notifier()
     reloader = Reloader(settings, read_settings, notifier)
     signal.signal(signal.SIGHUP, lambda *_: reloader.request())
+    release_hangups()
     _on_stop(partial(os._exit, 0))  # nothing is captured yet, and compiling cannot be interrupted
-    state_files = StateFiles()
+    savers = Savers()
     with ExitStack() as stack:
         # Whatever can be wrong comes to light before the wait for the compiler.
         policy = load_policy(settings)
-        source = prepare_source(settings, state_files)
+        source = Following(settings, settings.follow, savers) if settings.follow else Interfaces(settings)
+        state = StateKeeper(settings, source, savers)
         server = stack.enter_context(MetricsServer(settings.metrics or DEFAULT_ENDPOINT))
         outputs = stack.enter_context(open_outputs(settings))
         warm_up(policy)
@@ -67,31 +72,28 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
             confusion_counter=confusion_counter,
             interfaces=source.names,
             packet_filter=source.packet_filter,
+            ledger=source.ledger,
             watch=source.watch,
         )
-        if source.can_wait:
-            outputs.wait_for_room()
-        sensor = Sensor(source.start(), pipeline, confusion_counter, reloader, notifier)
+        state.restore(pipeline.extractor)
+        source.start(outputs)
+        sensor = Sensor(source, pipeline, confusion_counter, reloader, notifier, state)
         _on_stop(sensor.stop)
-        collectors = (
-            ServiceCollector(source, reloader, confusion_counter, state_files),
-            ProcessCollector(registry=None),
-        )
-        registry = build_registry(pipeline, *collectors)
+        collector = ServiceCollector(source, reloader, confusion_counter, savers)
         if settings.metrics_file:
-            state_files.keep("metrics", partial(write_metrics_file, registry, settings.metrics_file))
-        server.start(registry, lambda: sensor.problems() + source.problems())
-        state_files.start()
+            # Without the process's series, which would clash with node_exporter's own.
+            save_metrics = partial(
+                write_metrics_file, build_registry(pipeline, collector), settings.metrics_file
+            )
+            if not settings.metrics_file.is_fifo():  # whose reader may come and go
+                save_metrics()
+            savers.keep("metrics", save_metrics)
+        server.start(build_registry(pipeline, collector, ProcessCollector(registry=None)), sensor.problems)
+        savers.start()
         log.info("%s; metrics at http://%s/metrics", source.description, server.endpoint)
         notifier.ready(source.description)
-
-        sensor.run(source.after_turn)
-
-        notifier.stopping()
-        outputs.wait_for_room()
-        sensor.finish()
-    source.after_finish()
-    state_files.close()
+        sensor.run()
+    source.finish(savers)
     for line in summary_lines(pipeline.totals()):
         log.info("%s", line)
 

@@ -9,8 +9,8 @@ from prometheus_client.registry import Collector
 from agent.labels.feedback.confusion import FeedbackCounter
 from agent.metrics import counter, gauge
 from agent.service.reload import Reloader
+from agent.service.saving import Savers
 from agent.service.sources import Source
-from agent.service.state_files import StateFiles
 from featurize.schema import SECOND
 
 
@@ -19,13 +19,13 @@ class ServiceCollector(Collector):
     source: Source
     reloader: Reloader
     confusion_counter: FeedbackCounter
-    state_files: StateFiles
+    savers: Savers
 
     def collect(self) -> Iterator[Metric]:
         yield from self.source.metrics()
         yield from _reloads(self.reloader)
         yield from _feedback(self.confusion_counter)
-        yield counter("state_file_errors", "Failures to save a file.", self.state_files.errors, "file")
+        yield counter("state_file_errors", "Failures to save a file.", self.savers.errors, "file")
 
 
 def _reloads(reloader: Reloader) -> Iterator[Metric]:

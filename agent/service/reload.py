@@ -67,7 +67,7 @@ class Reloader:
         self._requested = True
 
     def attend(self, pipeline: Pipeline) -> None:
-        """Call on every turn of the capture loop. It never waits."""
+        """Call often, on the scoring thread. It never waits."""
         if self._job:
             future, conclude = self._job
             if future.done():

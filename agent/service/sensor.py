@@ -1,69 +1,79 @@
-"""The capture loop."""
+"""The capture loop, and what is attended to between its batches."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from functools import partial
 
 from agent.labels.feedback.confusion import FeedbackCounter
 from agent.pipeline import Pipeline
 from agent.service.reload import Reloader
-from agent.service.sources import Stream
+from agent.service.sources import Place, Source
+from agent.service.state import StateKeeper
 from agent.service.systemd import Notifier
+from featurize.flow_meter import Checkpoint, Traffic
 
 _REST_SECONDS = 0.05  # lets packets gather, since every batch has a fixed cost
 _STALLED_SECONDS = 30
 
 
 class Sensor:
-    """Nothing in a turn waits for a disk, a pipe or a client: those all have threads of their own."""
+    """Runs on a file's three threads: capture and decoding, table and windows, scoring and output.
+
+    None of them waits for a disk, a pipe or a client. Checkpoints go down the stages among the batches, and
+    the watchdog hears only of those that arrive, so it notices whichever stage stalls.
+    """
 
     def __init__(
         self,
-        stream: Stream,
+        source: Source,
         pipeline: Pipeline,
         confusion_counter: FeedbackCounter,
         reloader: Reloader,
         notifier: Notifier,
+        state: StateKeeper,
     ) -> None:
         self._stopping = False
-        self._stream = stream
+        self._source = source
         self._pipeline = pipeline
         self._confusion_counter = confusion_counter
         self._reloader = reloader
         self._notifier = notifier
-        self._last_turn = time.monotonic()
+        self._state = state
+        self._last_arrival = time.monotonic()
 
-    def run(self, after_turn: Callable[[], None]) -> None:
-        while not self._stopping:
-            self.turn()
-            after_turn()
-            if not (self._stream.behind or self._confusion_counter.is_revisiting):
-                time.sleep(_REST_SECONDS)
+    def run(self) -> None:
+        """Until `stop`, and then until everything that was captured is scored."""
+        self._pipeline.run(self._traffic())
+        self._state.copy(self._pipeline.extractor, self._source.place.steps)
+        self._confusion_counter.finish()
 
     def stop(self) -> None:
         self._stopping = True
 
-    def turn(self) -> None:
-        if batch := self._stream.read():
-            chosen = self._pipeline.packet_filter
-            self._pipeline.feed(chosen.apply(batch) if chosen else batch)
-        if (quiet_until := self._stream.quiet_until) is not None:
-            self._pipeline.advance(quiet_until)
-        self._pipeline.dropped = self._stream.dropped
+    def problems(self) -> list[str]:
+        is_stalled = time.monotonic() - self._last_arrival > _STALLED_SECONDS
+        return ["the capture loop has stalled"] * is_stalled + self._source.problems()
+
+    def _traffic(self) -> Iterator[Traffic]:
+        next_checkpoint = 0.0
+        while not self._stopping:
+            yield from self._source.read()
+            self._pipeline.dropped = self._source.dropped
+            if time.monotonic() >= next_checkpoint:
+                next_checkpoint = time.monotonic() + _REST_SECONDS
+                place = self._source.place
+                copy_state = partial(self._state.copy_if_due, self._pipeline.extractor, place.steps)
+                yield Checkpoint(at_table=copy_state, when_scored=partial(self._attend, place))
+            if not self._source.behind:
+                time.sleep(_REST_SECONDS)
+        self._notifier.stopping()
+        self._pipeline.outputs.lift_limits()
+        yield from self._source.drain()
+        self._pipeline.dropped = self._source.dropped
+
+    def _attend(self, place: Place) -> None:
+        self._source.scored_until(place)
         self._reloader.attend(self._pipeline)
         self._confusion_counter.revisit()
         self._notifier.alive()
-        self._last_turn = time.monotonic()
-
-    def finish(self) -> None:
-        """Score everything that was captured."""
-        for batch in self._stream.drain():
-            self._pipeline.feed(batch)
-        self._stream.close()
-        self._pipeline.dropped = self._stream.dropped
-        self._pipeline.finish()
-        self._confusion_counter.finish()
-
-    def problems(self) -> list[str]:
-        return (
-            ["the capture loop has stalled"] if time.monotonic() - self._last_turn > _STALLED_SECONDS else []
-        )
+        self._last_arrival = time.monotonic()

@@ -29,7 +29,7 @@ class Notifier:
         self._send("STOPPING=1")
 
     def alive(self) -> None:
-        """Call on every turn of the capture loop; it pings the watchdog as often as needed."""
+        """Call whenever every stage has moved; it pings the watchdog as often as needed."""
         if self._ping_seconds and time.monotonic() >= self._next_ping:
             self._next_ping = time.monotonic() + self._ping_seconds
             self._send("WATCHDOG=1")

@@ -1,5 +1,8 @@
+import fcntl
 import os
 import resource
+import struct
+import termios
 import threading
 from contextlib import contextmanager
 
@@ -8,7 +11,8 @@ import pytest
 from agent.errors import InputError
 from agent.outputs import logs
 from agent.outputs.line_file import LineFile
-from agent.outputs.logs import BackgroundLog, OutputLog
+from agent.outputs.logs import BackgroundLog, OutputLog, PatientLog
+from tests.support.live import eventually
 
 OPENING = b'{"timestamp":"'
 EVENT = b'{"timestamp":"then","flow_id":1}\n'
@@ -58,7 +62,7 @@ def test_a_full_disk_ends_a_run_and_leaves_no_half_line(tmp_path):
     assert (tmp_path / "log").read_bytes() == EVENT
 
 
-def test_a_service_counts_what_a_full_disk_loses_and_warns_once(tmp_path, capsys):
+def test_a_service_counts_what_a_full_disk_loses_and_warns_once(tmp_path, caplog):
     log = BackgroundLog(LineFile(tmp_path / "log"), "the log")
     with disk_full_at(2 * len(EVENT) + 10):
         for _ in range(5):
@@ -66,16 +70,14 @@ def test_a_service_counts_what_a_full_disk_loses_and_warns_once(tmp_path, capsys
         log.close()
     assert (tmp_path / "log").read_bytes() == EVENT * 2
     assert (log.written, log.lost, log.errors) == ({"dos": 2}, 3, 3)
-    assert capsys.readouterr().err.count("cannot write") == 1
+    assert caplog.text.count("cannot write") == 1
 
 
-@pytest.mark.parametrize("waits_for_room", [False, True])
-def test_a_blocked_reader_does_not_hold_up_a_service(tmp_path, monkeypatch, waits_for_room):
+def test_a_blocked_reader_does_not_hold_up_a_service(tmp_path, monkeypatch):
     monkeypatch.setattr(logs, "_MAX_WAITING_BYTES", 1 << 17)
     os.mkfifo(tmp_path / "pipe")
     reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
     log = BackgroundLog(LineFile(tmp_path / "pipe"), "the pipe")
-    log.waits_for_room = waits_for_room
     for _ in range(10_000):
         log.write(EVENT)
     log.close()
@@ -86,15 +88,35 @@ def test_a_blocked_reader_does_not_hold_up_a_service(tmp_path, monkeypatch, wait
     log._thread.join()  # so that its warning about the closed pipe falls within this test
 
 
-def test_a_source_that_can_wait_loses_nothing_to_a_slow_writer(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "_MAX_WAITING_BYTES", 2 * len(EVENT))
-    monkeypatch.setattr(logs, "_STUCK_SECONDS", threading.TIMEOUT_MAX)
-    log = BackgroundLog(LineFile(tmp_path / "log"), "the log")
-    log.waits_for_room = True
-    for _ in range(200):
-        log.write(EVENT)
+def test_a_patient_log_outlasts_a_full_disk_and_can_be_reopened_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setattr(logs, "_RETRY_SECONDS", 0.01)
+    log, written = PatientLog(LineFile(tmp_path / "log"), "the log"), threading.Event()
+    with disk_full_at(3 * len(EVENT) + 10):
+        for _ in range(5):
+            log.write(EVENT)
+        log.once_written(written.set)
+        assert eventually(lambda: log.problem) == "the log: cannot write: File too large"
+        assert log.is_behind and not written.is_set()
+        (tmp_path / "log").rename(tmp_path / "rotated")
+        log.reopen()
+        eventually(written.is_set)
     log.close()
-    assert (tmp_path / "log").read_bytes() == EVENT * 200
+    assert [(tmp_path / name).read_bytes() for name in ("rotated", "log")] == [EVENT * 3, EVENT * 2]
+    assert (log.lost, log.waiting_lines, log.is_behind) == (0, 0, False)
+
+
+def test_a_patient_log_that_is_closed_on_a_full_pipe_leaves_whole_lines_and_knows_how_many(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    log, confirmed = PatientLog(LineFile(tmp_path / "pipe"), "the pipe"), []
+    log.after_writing = confirmed.append
+    log.write(EVENT * 10_000, 10_000)
+    log.close()
+    written = sum(confirmed)
+    assert written + log.waiting_lines == 10_000 and 0 < written < 10_000
+    assert struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4))) == (written * len(EVENT),)
+    os.close(reader)
+    log._thread.join()
 
 
 def test_reopening_follows_a_rotation_and_survives_a_failure(tmp_path):

@@ -1,4 +1,4 @@
-"""The capture loop, turned by hand while the clock jumps."""
+"""Live sources, turned by hand while the clock jumps."""
 
 from contextlib import contextmanager
 
@@ -6,13 +6,9 @@ import numpy as np
 import pytest
 
 from agent.cli.settings import Settings
-from agent.labels.feedback.confusion import FeedbackCounter
 from agent.outputs import open_outputs
 from agent.pipeline import Pipeline
 from agent.policy import load_policy
-from agent.service.reload import Reloader
-from agent.service.sensor import Sensor
-from agent.service.systemd import Notifier
 from featurize.capture.live import follow
 from featurize.capture.live.capture import LiveCapture
 from featurize.capture.live.folder import Folder
@@ -45,28 +41,27 @@ class SimulatedLink:
 
 
 @contextmanager
-def sensor_on(stream, records=None):
-    """Gives the sensor, and its count of alerts by class."""
-    settings, confusion_counter, notifier = Settings(records=records), FeedbackCounter(10), Notifier()
+def running_pipeline(records=None):
+    """Gives the pipeline, and its count of alerts by class."""
+    settings = Settings(records=records)
     with open_outputs(settings) as outputs:
-        pipeline = Pipeline(
-            load_policy(settings), outputs, max_connections=1000, confusion_counter=confusion_counter
-        )
-        sensor = Sensor(stream, pipeline, confusion_counter, Reloader(settings, Settings, notifier), notifier)
-        yield sensor, outputs.alerts.written
-        sensor.finish()
+        pipeline = Pipeline(load_policy(settings), outputs, max_connections=1000)
+        yield pipeline, outputs.alerts.written
+        pipeline.finish()
 
 
 @pytest.mark.parametrize("step_seconds", [-86400, -30, -1, 30, 86400])
 def test_after_a_clock_step_a_scan_is_reported_on_time_and_nothing_is_lost(tmp_path, step_seconds):
     link = SimulatedLink()
-    with sensor_on(LiveCapture([link], clock=lambda: link.now), tmp_path / "records") as (sensor, alerts):
+    capture = LiveCapture([link], clock=lambda: link.now)
+    with running_pipeline(tmp_path / "records") as (pipeline, alerts):
 
         def live_through(seconds, packets):
             link.arriving = packets
             for _ in range(seconds * SECOND // TICK):
                 link.now += TICK
-                sensor.turn()
+                for traffic in capture.traffic():
+                    pipeline.feed(traffic)
 
         live_through(1, visit(1000)[:5])
         link.now += step_seconds * SECOND
@@ -79,7 +74,13 @@ def test_after_a_clock_step_a_scan_is_reported_on_time_and_nothing_is_lost(tmp_p
 
 def test_each_pause_in_a_followed_folder_brings_out_its_alerts(spool, monkeypatch):
     monkeypatch.setattr(follow, "PATIENCE_SECONDS", 0.01)
-    with sensor_on(follow.FollowedFolder(Folder(spool), Progress())) as (sensor, alerts):
+    follower = follow.FollowedFolder(Folder(spool), Progress())
+    with running_pipeline() as (pipeline, alerts):
+
+        def turn():
+            for traffic in filter(None, (follower.read(), follower.quiet_until)):
+                pipeline.feed(traffic)
+
         for host in (1, 2, 3):
             (spool / f"{host}.pcap").write_bytes(pcap_bytes(scan(60, EPOCH + host / 10, f"198.18.1.{host}")))
-            eventually(lambda expected=host: sensor.turn() or alerts["probe"] == expected)
+            eventually(lambda expected=host: turn() or alerts["probe"] == expected)

@@ -14,6 +14,7 @@ from random import Random
 import numpy as np
 from xopen import zstd
 
+from agent.outputs.state_file import restore_state, save_state
 from featurize.capture import CaptureReader
 from featurize.decode import Decoder
 from featurize.flows import Extractor
@@ -93,11 +94,48 @@ def models(rng: Random, folder: Path) -> int:
     return 1
 
 
-TARGETS: dict[str, Callable[[Random, Path], int]] = {"packets": packets, "files": files, "models": models}
+def states(rng: Random, folder: Path) -> int:
+    """A mutated state file is used, or set aside in one line. Packets then pass as ever."""
+    path, warnings = folder / "mutated.state", list[str]()
+    state = dict(_sample_state())
+    if rng.random() < 0.5:  # with a checksum that is right
+        name = rng.choice(list(state))
+        if rng.random() < 0.8:
+            content = state[name].tobytes()
+            mutated = mutate_bytes(rng, content, content).ljust(len(content), b"\xff")[: len(content)]
+            state[name] = np.frombuffer(mutated, state[name].dtype).reshape(state[name].shape)
+        else:
+            state[name] = rng.choice([*state.values(), state[name][:0], state[name][1:], np.array(1)])
+        save_state(path, state)
+    else:
+        save_state(path, state)
+        path.write_bytes(mutate_bytes(rng, path.read_bytes(), path.read_bytes()))
+    extractor = Extractor(100, batch_snapshots=256)
+    restore_state(path, extractor.import_state, warnings.append)
+    assert len(warnings) == (not path.exists()), "the file went without a word, or stayed in spite of one"
+    assert all(line.startswith(str(path)) and line.isprintable() for line in warnings), warnings
+    for aside in folder.glob("*.unusable-*"):
+        aside.unlink()
+    snapshots = _extract_with(extractor, [frame_batch(mixed_traffic())])
+    numbers = (snapshots[name] for name in SNAPSHOT.names or () if SNAPSHOT[name].kind == "f")
+    assert all(np.isfinite(column).all() for column in numbers), "a column is not a number"
+    return 1
+
+
+TARGETS: dict[str, Callable[[Random, Path], int]] = {
+    "packets": packets,
+    "files": files,
+    "models": models,
+    "states": states,
+}
 
 
 def _extract(batches: Iterable[FrameBatch], capacity: int) -> np.ndarray:
-    decoder, extractor = Decoder(), Extractor(capacity, batch_snapshots=256)
+    return _extract_with(Extractor(capacity, batch_snapshots=256), batches)
+
+
+def _extract_with(extractor: Extractor, batches: Iterable[FrameBatch]) -> np.ndarray:
+    decoder = Decoder()
     found: list[np.ndarray] = []
     for batch in [*map(decoder.decode, batches), decoder.finish()]:
         rows = batch.packets
@@ -142,6 +180,13 @@ def _samples() -> list[list[list[Frame]]]:
 @cache
 def _sample_snapshots() -> np.ndarray:
     return _extract([frame_batch(mixed_traffic())], capacity=100)
+
+
+@cache
+def _sample_state() -> dict[str, np.ndarray]:
+    extractor = Extractor(100)
+    _extract_with(extractor, [frame_batch(mixed_traffic())])
+    return extractor.export_state()
 
 
 def _with_mutated_member(rng: Random, original: bytes) -> bytes:

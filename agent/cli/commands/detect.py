@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from agent.cli.hangups import release_hangups
+from agent.cli.messages import say
 from agent.cli.settings import Settings, add_options, load_settings
 from agent.errors import SettingsError
 
@@ -22,6 +24,8 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(args)
     if not (settings.pcap or settings.is_service):
         raise SettingsError("nothing to read: give --pcap, --interface or --follow (see ids-agent --help)")
+    if not settings.is_service:
+        release_hangups()
     from agent.cli.startup import announce_compiling
 
     with announce_compiling(alerts=True, records=bool(settings.records), service=settings.is_service):
@@ -37,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
 def _read_captures(settings: Settings, policy: "Policy") -> int:
     from agent.cli.reading import Reading
     from agent.outputs import open_outputs
+    from agent.outputs.state_file import restore_state, save_state
     from agent.outputs.summary import summary_lines
     from agent.pipeline import Pipeline
 
@@ -50,6 +55,10 @@ def _read_captures(settings: Settings, policy: "Policy") -> int:
         pipeline = Pipeline(
             policy, outputs, max_connections=settings.max_connections, packet_filter=reading.packet_filter
         )
+        if settings.state:
+            restore_state(
+                settings.state, pipeline.extractor.import_state, lambda text: say(f"warning: {text}")
+            )
         if settings.metrics or settings.metrics_file:
             from agent.metrics import build_registry, write_metrics_file
 
@@ -59,6 +68,8 @@ def _read_captures(settings: Settings, policy: "Policy") -> int:
         with reading.frames() as frames:
             pipeline.run(frames)
     status = reading.conclude(summary_lines(pipeline.totals()))
+    if settings.state:
+        save_state(settings.state, pipeline.extractor.export_state())
     if settings.metrics_file:
         write_metrics_file(registry, settings.metrics_file)
     return status

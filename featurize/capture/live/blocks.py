@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from featurize.capture.live.barrier import memory_barrier
 from featurize.capture.live.interfaces import (
     ARPHRD_LOOPBACK,
     COOKED_HEADER_BYTES,
@@ -70,6 +71,7 @@ def frames_in(data: np.ndarray, headers: np.ndarray, framing: Framing, interface
 
 def compile_walk() -> None:
     """Compile now, while no packet is waiting."""
+    memory_barrier()
     frames_in(np.zeros(2 * _PACKET_HEADER.itemsize, np.uint8), np.zeros(1, BLOCK_HEADER), Framing.COOKED, 0)
 
 

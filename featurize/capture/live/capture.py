@@ -92,6 +92,13 @@ class LiveCapture:
         self.quiet_until = None if complete_until <= self._last_frame_time <= now else complete_until
         return batch
 
+    def traffic(self) -> Iterator[FrameBatch | int]:
+        """One `read`, and then the time until which the links were quiet."""
+        if batch := self.read():
+            yield batch
+        if self.quiet_until is not None:
+            yield self.quiet_until
+
     def drain(self) -> Iterator[FrameBatch]:
         """What arrived before now and has not been read, as far as a second allows."""
         time.sleep(DELIVERY_NANOSECONDS / 1e9)

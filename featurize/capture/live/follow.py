@@ -3,7 +3,6 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
 from contextlib import suppress
 
 from featurize.capture.chunks import CHUNK_BYTES
@@ -27,8 +26,6 @@ _REST_PER_SCAN = 20  # so that listing a huge folder takes a twentieth of the ti
 class FollowedFolder:
     """Reads each capture to its end, oldest first, and stays on the newest while it grows."""
 
-    dropped = 0
-
     def __init__(self, folder: Folder, progress: Progress) -> None:
         self.folder = folder
         self.progress = progress
@@ -51,10 +48,6 @@ class FollowedFolder:
         batch = self._read_from(*self._current) if self._current else None
         self.quiet_until = self._next_quiet_time()
         return batch
-
-    def drain(self) -> Iterator[FrameBatch]:
-        """Nothing, since what is unread stays on disk for the next run."""
-        return iter(())
 
     def close(self) -> None:
         if self._current:

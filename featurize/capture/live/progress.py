@@ -34,6 +34,11 @@ class Progress:
             raise ValueError(error) from None
         self._marks = dict(self._settled)
         self.unsettled: deque[Step] = deque()
+        self.settled_steps = 0
+
+    @property
+    def steps(self) -> int:
+        return self.settled_steps + len(self.unsettled)
 
     def to_json(self) -> str:
         return json.dumps(self._settled)
@@ -53,6 +58,7 @@ class Progress:
             self.unsettled.append(Step(time, key, mark))
 
     def settle(self, steps: int) -> None:
+        self.settled_steps += steps
         for _ in range(steps):
             _, key, mark = self.unsettled.popleft()
             if key in self._marks:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 
 import numpy as np
 
+from featurize.capture.live.barrier import memory_barrier
 from featurize.capture.live.blocks import BLOCK_HEADER, frames_in
 from featurize.capture.live.interfaces import ANY, Framing, Interface
 from featurize.packets import FrameBatch
@@ -68,9 +69,11 @@ class Ring:
         if not count:
             return None
         taken = slice(first, first + count)
+        memory_barrier()  # or ARM64 may read a block before the status that says it is whole
         headers = self._headers[taken].copy()
         used = zip(self._blocks[taken], headers["length"], strict=True)
         data = np.concatenate([block[:length] for block, length in used])
+        memory_barrier()  # and may hand one back before it is copied
         self._headers["status"][taken] = _KERNEL_OWNS
         self._next_block = taken.stop % len(self._blocks)
         return frames_in(data, headers, self.interface.framing, self._position)
