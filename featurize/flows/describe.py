@@ -59,7 +59,7 @@ def describe(flow: Any, session: Any, memory: Any, snapshot: Any) -> None:
     finished = flow.protocol == TCP and is_finished(originator, responder)
     snapshot.involves_login = flow.protocol == TCP and IS_LOGIN_PORT[flow.dest_port]
     if flow.inspected:
-        report(session, memory, snapshot, finished or snapshot.final)
+        report(session, memory, flow, snapshot, finished or snapshot.final)
         if finished and not session.before_login:
             _describe_login(flow, snapshot)
 

@@ -12,6 +12,7 @@ from featurize.flows.sequence import (
     acknowledges_recent_data,
     count_acknowledgement,
     count_segment,
+    unacknowledged_payload,
     unseen_payload,
 )
 from featurize.flows.services import service_of
@@ -104,6 +105,8 @@ def _inspect_payload(
     captured = max(packet.payload_captured - repeated, 0)
     offset = packet.payload_offset + min(repeated, np.int64(packet.payload_captured))
     session = sessions[slot]
-    inspect(session, memory, flow, from_originator, data[offset : offset + captured], np.int64(fresh))
+    peer = flow.responder if from_originator else flow.originator
+    lag = unacknowledged_payload(peer, packet) if packet.protocol == TCP else 0
+    inspect(session, memory, flow, from_originator, data[offset : offset + captured], np.int64(fresh), lag)
     flow.inspection_over = session.ignored
     return session.skips_turn

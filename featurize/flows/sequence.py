@@ -57,6 +57,12 @@ def unseen_payload(sender: Any, packet: Any) -> Any:
 
 
 @helper(forceinline=True)
+def unacknowledged_payload(peer: Any, packet: Any) -> Any:
+    """How much of the peer's payload we have had beyond a segment's ACK. Negative if we have had less."""
+    return _distance(packet.acknowledgement, peer.seen_sequence) if packet.tcp_flags & ACK else 0
+
+
+@helper(forceinline=True)
 def acknowledges_recent_data(peer: Any, packet: Any) -> bool:
     return 0 <= _distance(packet.acknowledgement, peer.next_sequence) < _MOST_IN_FLIGHT
 

@@ -1,4 +1,4 @@
-"""What TCP payloads reveal: logins, shell commands and attack strings."""
+"""What payloads reveal: requests, refusals, logins, shell commands and attack strings."""
 
 from featurize.protocols.inspection import inspect, report
 from featurize.protocols.memory import new_memory

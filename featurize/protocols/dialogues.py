@@ -3,10 +3,20 @@
 import numpy as np
 
 from featurize.jit import helper
-from featurize.protocols.fields import as_integer
-from featurize.protocols.matcher import UNFINISHED, Vocabulary, first_words, line_starts, scan_line, take_line
+from featurize.protocols.digests import ANY_CASE, EXACT, UNKNOWN, digest_word, read_encoded_login
+from featurize.protocols.fields import BLANK, LINE_BREAK, QUOTE, as_integer, word_end, word_start
+from featurize.protocols.logins import begin_attempt, name_user, note_use, settle_login
+from featurize.protocols.matcher import (
+    LINE_START,
+    UNFINISHED,
+    Vocabulary,
+    first_words,
+    line_starts,
+    scan_line,
+    take_line,
+)
 from featurize.protocols.names import ACCESS_FILES, ADMINISTRATORS, GUESTS
-from featurize.protocols.session import LARGEST_COUNT, MAILBOX, Session, settle_login
+from featurize.protocols.session import FTP, IMAP, LARGEST_COUNT, POP3, SMTP, Session
 
 _COMMANDING, _CONTINUING_LOGIN = range(2)
 _QUEUE_DEPTH = 8
@@ -22,12 +32,21 @@ _commands = Vocabulary()
 _NAME = _commands.sign("\nuser ")
 _ADMINISTRATOR = _commands.sign(*_logins_as(ADMINISTRATORS))
 _GUEST = _commands.sign(*_logins_as(GUESTS))
-_PASSWORD = _commands.sign(
-    *first_words("pass apop"),
-    *(f"\nauth {name}" for name in ("plain", "login", "cram", "digest", "scram", "ntlm", "xoauth")),
+_PLAIN_PASSWORD = _commands.sign(*first_words("pass"))
+_SASL = _commands.sign(
+    *(f"\nauth {name}" for name in ("plain", "login", "cram", "digest", "scram", "ntlm", "xoauth"))
 )
-_IMAP_LOGIN = _commands.sign(" login ", " authenticate ")
-_MAILBOX_USE = _commands.sign(*first_words("stat retr uidl"), " select ", " examine ", " append ", " fetch ")
+_APOP = _commands.sign("\napop ")
+_PASSWORD = _PLAIN_PASSWORD | _SASL | _APOP
+_IMAP_SASL = _commands.sign(" authenticate ")
+_IMAP_LOGIN = _IMAP_SASL | _commands.sign(" login ")
+_ACCOUNT_USE = _commands.sign(
+    *first_words("pasv epsv port eprt list nlst mlsd retr stor cwd pwd size"), "\nmail from"
+)
+_MAILBOX_USE = _commands.sign(
+    *first_words("stat retr uidl list"), " list ", " status ", " select ", " examine ", " append ", " fetch "
+)
+_LEAVING = _commands.sign(*first_words("quit rset *"))
 _HELLO = _commands.sign(*first_words("helo ehlo"))
 _MAIL_BODY = _commands.sign("\ndata\n", "\nbdat ")
 _CREATION = _commands.sign(*first_words("stor stou appe mkd xmkd"))
@@ -45,6 +64,8 @@ _LOGGED_IN = _replies.sign(*first_words("230 235"), "\n230-")
 _NOT_LOGGED_IN = _replies.sign(*first_words("530"))
 _BAD_CREDENTIALS = _replies.sign(*first_words("535"))
 _OUT_OF_TURN = _replies.sign("please log", "login first", "must issue", "must use", "required")
+_ASKS_PASSWORD = _replies.sign(*first_words("331"))
+_NAMES_SMTP = _replies.sign("smtp")
 _MAIL_ACCEPTED = _replies.sign("\n354 ")
 _POSITIVE = _replies.sign("\n+ok", " ok ", " ok\n")
 _NEGATIVE = _replies.sign("\n-err", " no ", " no\n")
@@ -55,7 +76,8 @@ _GO_ON = _replies.sign("\n+ ", "\n+\n")
 _SAYS_FAILED = _replies.sign(
     "incorrect",
     "authentication fail",
-    "authenticationfailed",
+    "[auth]",
+    "[authenticationf",
     "login fail",
     "invalid password",
     "cannot log in",
@@ -69,25 +91,29 @@ def read_dialogue(session: Session, from_client: bool, payload: np.ndarray, leng
     cursor = session.client if from_client else session.server
     automaton = _COMMANDS if from_client else _REPLIES
     cut = length > len(payload)
+    is_mailbox, starts_line = session.protocol in (POP3, IMAP), cursor.state == LINE_START
     start = 0
     while start != UNFINISHED and not session.ignored:
         following = scan_line(automaton, cursor, payload, start)
         if following == UNFINISHED and not cut:
             return
         signs = take_line(cursor)
-        if session.protocol == MAILBOX:
-            if from_client:
+        line = payload[start : len(payload) if following == UNFINISHED else following]
+        if from_client:
+            if is_mailbox:
                 _read_mailbox_command(session, signs, start == 0)
             else:
-                _read_mailbox_reply(session, signs)
-        elif from_client:
-            _read_command(session, signs, payload[start:])
+                _read_command(session, signs, line)
+            # The start of a line that began in an earlier segment is gone.
+            _read_credentials(session, signs, line if start or starts_line else line[:0])
+        elif is_mailbox:
+            _read_mailbox_reply(session, signs)
         else:
             _read_coded_reply(session, signs)
         start = following
-    if not from_client and session.protocol == MAILBOX:
+    if not from_client and is_mailbox:
         # Rejections are short. Other replies that were cut off can no longer be paired with their commands.
-        if session.credential_queue & 1:
+        if session.credential_queue & 1 and not session.blind:
             settle_login(session, True)
         session.ignored = session.authenticated
         session.unanswered, session.credential_queue = 0, 0
@@ -100,11 +126,25 @@ def _note_account(session: Session, signs: int) -> None:
 
 
 @helper
-def _count_attempt(session: Session) -> None:
-    if not session.server.seen:
-        # With no replies to go by, each further attempt shows that the one before it failed.
-        session.login_failures = session.login_attempts
-    session.login_attempts += 1
+def _read_credentials(session: Session, signs: int, line: np.ndarray) -> None:
+    second = word_end(line, 0, BLANK) + 1
+    third = word_end(line, second, BLANK) + 1
+    if signs & _NAME:
+        name_user(session, digest_word(session.seed, line, second, LINE_BREAK, ANY_CASE))
+    elif signs & _PLAIN_PASSWORD:
+        begin_attempt(session, digest_word(session.seed, line, second, LINE_BREAK, EXACT))
+    elif signs & (_SASL | _IMAP_SASL):
+        name_user(session, UNKNOWN)
+        begin_attempt(session, UNKNOWN)
+        response = word_end(line, second if signs & _SASL else third, BLANK) + 1
+        read_encoded_login(session, line, response)
+    elif signs & _APOP or (signs & _IMAP_LOGIN and session.protocol == IMAP):
+        user = word_start(line, second if signs & _APOP else third, QUOTE)
+        secret = word_start(line, word_end(line, user, BLANK), BLANK | QUOTE)
+        name_user(session, digest_word(session.seed, line, user, BLANK | QUOTE, ANY_CASE))
+        begin_attempt(session, digest_word(session.seed, line, secret, LINE_BREAK | QUOTE, EXACT))
+    elif session.awaiting and session.secret == UNKNOWN and second > len(line) and not signs & _LEAVING:
+        read_encoded_login(session, line, 0)
 
 
 @helper
@@ -113,9 +153,11 @@ def _read_command(session: Session, signs: int, line: np.ndarray) -> None:
         _note_account(session, signs)
     if signs & (_NAME | _PASSWORD):
         session.unanswered = min(session.unanswered + 1, _QUEUE_DEPTH)
-        if signs & _PASSWORD:
-            _count_attempt(session)
         return
+    if signs & _ACCOUNT_USE:
+        note_use(session)
+    if signs & _HELLO:
+        session.protocol = SMTP
     access_file = signs & _ACCESS_FILE != 0 and signs & (_CREATION | _FILE_USE) != 0
     creation = signs & _CREATION != 0
     session.hot += access_file or signs & _ATTACK != 0 or (creation and session.is_guest_login)
@@ -133,6 +175,12 @@ def _read_coded_reply(session: Session, signs: int) -> None:
     # FTP also answers 530 to any command that comes before the login.
     expected = session.unanswered > 0 or signs & _SAYS_FAILED != 0
     refused = signs & (_NOT_LOGGED_IN | _OUT_OF_TURN) == _NOT_LOGGED_IN and expected
+    if signs & _NAMES_SMTP and session.protocol == FTP and not session.client.seen:
+        session.protocol = SMTP
+    if signs & _ASKS_PASSWORD:
+        session.unanswered = max(as_integer(session.unanswered), 1)
+    if refused and session.user and not (session.awaiting or session.blind):
+        begin_attempt(session, session.user)  # the name alone was refused
     if refused or signs & (_LOGGED_IN | _BAD_CREDENTIALS):
         settle_login(session, signs & _LOGGED_IN != 0)
         session.unanswered = 0
@@ -143,26 +191,25 @@ def _read_coded_reply(session: Session, signs: int) -> None:
 @helper
 def _read_mailbox_command(session: Session, signs: int, opens_segment: bool) -> None:
     begins_login = signs & (_PASSWORD | _IMAP_LOGIN) != 0 and session.phase == _COMMANDING
-    if opens_segment and (begins_login or signs & _NAME) and session.credential_queue and session.server.seen:
+    if opens_segment and (begins_login or signs & _NAME) and session.credential_queue and not session.blind:
         # The client tries again, so the capture has lost a rejection.
         settle_login(session, False)
         session.unanswered, session.credential_queue = 0, 0
     if signs & (_NAME | _IMAP_LOGIN | _ADMINISTRATOR | _GUEST):
         _note_account(session, signs)
-    if begins_login:
-        _count_attempt(session)
     if session.unanswered < _QUEUE_DEPTH:
         session.credential_queue |= (begins_login or session.phase == _CONTINUING_LOGIN) << session.unanswered
         session.unanswered += 1
     session.phase = _COMMANDING
-    if signs & _MAILBOX_USE and not begins_login and not session.server.seen:
-        session.authenticated = session.ignored = True
+    if signs & _MAILBOX_USE and not begins_login and session.blind and (session.awaiting or session.one_way):
+        settle_login(session, True)
+        session.ignored = True
 
 
 @helper
 def _read_mailbox_reply(session: Session, signs: int) -> None:
     negative = signs & (_NEGATIVE | _POP3_POSITIVE | _UNTAGGED) == _NEGATIVE
-    if not session.client.seen:
+    if session.blind:  # replies cannot be paired with commands, so only their words tell
         if signs & (_SAYS_FAILED if negative else _SAYS_OPEN):
             settle_login(session, not negative)
     elif (

@@ -4,6 +4,9 @@ import numpy as np
 
 from featurize.jit import helper
 from featurize.protocols.binary_logins import binary_protocol
+from featurize.protocols.dns import LENGTH_PREFIX, is_dns
+from featurize.protocols.fields import MISSING, as_integer
+from featurize.protocols.kerberos import kerberos_message
 from featurize.protocols.matcher import (
     LINE_FEED,
     UNFINISHED,
@@ -13,31 +16,44 @@ from featurize.protocols.matcher import (
     scan_line,
     take_line,
 )
+from featurize.protocols.ntp import is_ntp
+from featurize.protocols.rdp import is_rdp
 from featurize.protocols.session import (
-    FTP_OR_SMTP,
+    DNS,
+    FTP,
     HTTP,
-    MAILBOX,
+    IMAP,
+    KERBEROS,
+    NTP,
     OPAQUE,
+    POP3,
+    RDP,
     REDIS,
+    SIP,
+    SMTP,
+    SNMP,
     SSH,
     TERMINAL,
     UNDECIDED,
     VNC,
     Session,
 )
+from featurize.protocols.snmp import is_snmp
 from featurize.protocols.terminal import RLOGIN_HANDSHAKE, begin_bare_shell
 from featurize.protocols.terminal_codes import ESCAPE, IAC, WILL
-from featurize.protocols.web import REQUEST_STARTS
+from featurize.protocols.web_requests import REQUEST_STARTS, SIP_REQUEST_STARTS
 
 _OPENING_BYTES = 24
 _SHORT_SEGMENT = 64
+_LONGEST_PREFIX = 4  # a length that is sent ahead of its message
 _LONGEST_COMMAND = 160
 _LONGEST_GREETING = 1024
 _MOST_UNDECIDED_SEGMENTS = 4
 _BELL, _SPACE, _CAPITAL_A, _CAPITAL_Z, _TILDE = b"\a AZ~"
 
 _FTP_DATA_PORT, _FTP_PORT, _TELNET_PORT, _POP3_PORT, _RLOGIN_PORT = 20, 21, 23, 110, 513
-_PORT_HINTS = {22: SSH, 25: FTP_OR_SMTP, 80: HTTP, _POP3_PORT: MAILBOX, 143: MAILBOX, 587: FTP_OR_SMTP}
+_NETBIOS_NAME_PORT = 137  # its messages have the form of DNS
+_PORT_HINTS = {22: SSH, 25: SMTP, 53: DNS, 80: HTTP, 88: KERBEROS, _POP3_PORT: POP3, 143: IMAP, 587: SMTP}
 _PROTOCOL_BY_PORT = np.array(
     [_PORT_HINTS.get(port, UNDECIDED) for port in range(max(_PORT_HINTS) + 1)], np.uint8
 )
@@ -48,9 +64,14 @@ _SSH = _words.sign("\nssh-2.", "\nssh-1.99")
 _VNC = _words.sign("\nrfb 00")
 _REDIS = _words.sign(*(f"\n*{count}\n" for count in range(1, 8)), "\n-wrongpass", "\n-noauth")
 _AUTH = _words.sign("\nauth ")
-_FTP_OR_SMTP = _words.sign(*line_starts("220 ", "220-", "ehlo ", "helo ", "auth tls"))
+_SIP = _words.sign(*SIP_REQUEST_STARTS, "\nsip/2.0 ", "\nack sip")
+_FTP_OR_SMTP = _words.sign(*line_starts("220 ", "220-", "auth tls"))
+_SMTP = _words.sign(*line_starts("ehlo ", "helo "))
 _USER = _words.sign("\nuser ")
-_MAILBOX = _words.sign(*line_starts("+ok", "* ok", "capa\n", "apop "), " capability\n")
+_POP3 = _words.sign(*line_starts("+ok", "capa\n", "apop "))
+_IMAP = _words.sign(
+    "\n* ok", " capability\n", *(f"{digit} {verb} " for digit in "012" for verb in ("login", "authenticate"))
+)
 _SHELL_COMMAND = _words.sign(
     *line_starts("id\n", "id;", "whoami", "uname -", "pwd\n", "ls\n", "ls -", "cat /", "cd /", "/bin/"),
     *first_words("wget sudo"),
@@ -74,10 +95,17 @@ def identify(session: Session, server_port: int, from_client: bool, payload: np.
         return SSH
     if signs & _VNC:
         return VNC
-    if signs & _MAILBOX or (signs & (_USER | _AUTH) and server_port == _POP3_PORT):
-        return MAILBOX
+    if signs & _SIP:
+        return SIP
+    hint = as_integer(_PROTOCOL_BY_PORT[server_port]) if server_port < len(_PROTOCOL_BY_PORT) else UNDECIDED
+    if signs & _POP3 or (signs & (_USER | _AUTH) and hint == POP3):
+        return POP3
+    if signs & _IMAP:
+        return IMAP
+    if signs & _SMTP or (signs & (_FTP_OR_SMTP | _AUTH) and hint == SMTP):
+        return SMTP
     if signs & (_FTP_OR_SMTP | _USER) or server_port == _FTP_PORT:
-        return FTP_OR_SMTP
+        return FTP
     if signs & (_REDIS | _AUTH):
         return REDIS
     if server_port == _RLOGIN_PORT and from_client and payload[0] == 0:
@@ -85,16 +113,49 @@ def identify(session: Session, server_port: int, from_client: bool, payload: np.
     if server_port in (_TELNET_PORT, _RLOGIN_PORT) or _negotiates_options(payload):
         return TERMINAL
     if not _is_text(payload[:_OPENING_BYTES]):
-        return binary_protocol(payload, length)
+        return _identify_binary(payload, length, hint)
     if _opens_terminal(session, from_client, payload, length, signs):
         return TERMINAL
     # A long segment that no protocol starts with is the middle of a page or a mail.
-    if length <= _SHORT_SEGMENT and server_port < len(_PROTOCOL_BY_PORT) and _PROTOCOL_BY_PORT[server_port]:
-        return _PROTOCOL_BY_PORT[server_port]
+    if length <= _SHORT_SEGMENT and hint:
+        return hint
     session.fruitless += 1
     return (
         OPAQUE if length > _LONGEST_GREETING or session.fruitless >= _MOST_UNDECIDED_SEGMENTS else UNDECIDED
     )
+
+
+@helper
+def _identify_binary(payload: np.ndarray, length: int, hint: int) -> int:
+    if is_rdp(payload, length):
+        return RDP
+    if kerberos_message(payload) != MISSING:
+        return KERBEROS
+    if is_dns(payload[LENGTH_PREFIX:], length - LENGTH_PREFIX):
+        return DNS
+    if length <= _LONGEST_PREFIX and hint in (DNS, KERBEROS):
+        return hint
+    return binary_protocol(payload, length)
+
+
+@helper
+def identify_datagram(session: Session, server_port: int, payload: np.ndarray, length: int) -> int:
+    """The protocol, or UNDECIDED. After a few datagrams of no protocol that we read, inspection ends."""
+    if server_port != _NETBIOS_NAME_PORT and is_dns(payload, length):
+        return DNS
+    if is_snmp(payload, length):
+        return SNMP
+    if kerberos_message(payload) == 0:
+        return KERBEROS
+    if is_ntp(payload, length, server_port):
+        return NTP
+    take_line(session.client)
+    scan_line(_OPENINGS, session.client, payload[:_OPENING_BYTES], 0)
+    if take_line(session.client) & _SIP:
+        return SIP
+    session.fruitless += 1
+    session.ignored = session.fruitless >= _MOST_UNDECIDED_SEGMENTS
+    return UNDECIDED
 
 
 @helper

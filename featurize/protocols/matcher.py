@@ -104,6 +104,18 @@ def scan_line(automaton: Automaton, cursor: Any, payload: np.ndarray, start: int
     return following
 
 
+@helper(boundscheck=True)
+def find_sign(automaton: Automaton, cursor: Any, payload: np.ndarray, start: int) -> int:
+    """Go on to the end of the next phrase, and leave its signs in the cursor. UNFINISHED if there is none."""
+    state, cursor.signs = cursor.state, 0
+    for position in range(start, len(payload)):
+        state = automaton.moves[state, automaton.symbols[payload[position]]]
+        if automaton.signs[state]:
+            cursor.state, cursor.signs = state, automaton.signs[state]
+            return position + 1
+    return UNFINISHED
+
+
 @helper
 def take_line(cursor: Any) -> int:
     """The signs of the current line, which ends here."""

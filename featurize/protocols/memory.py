@@ -30,7 +30,7 @@ ROWS_PER_KIND = 1 << 16
 RECENT = 24 * 3600 * SECOND
 
 _KINDS = EXCHANGES + 1
-_ENTRY = np.dtype([*KEY_FIELDS, *QUEUE_FIELDS, ("value", "u4"), ("last_clock", "i8")], align=True)
+_ENTRY = np.dtype([*KEY_FIELDS, *QUEUE_FIELDS, ("value", "i8"), ("last_clock", "i8")], align=True)
 
 # A pool laid out as one record, which compiled code passes as a single pointer.
 _POOL = new_pool(_ENTRY, _KINDS * ROWS_PER_KIND)
@@ -38,6 +38,7 @@ MEMORY = np.dtype(
     [
         ("secret", new_secret().dtype),
         ("now", "i8"),
+        ("age", "i8"),  # of the value that `swap` returned last
         ("queues", QUEUE, (_KINDS,)),
         *((name, part.dtype, part.shape) for name, part in _POOL._asdict().items()),
     ],
@@ -53,17 +54,20 @@ def new_memory() -> np.ndarray:
 
 
 @helper
-def swap(memory: Memory, kind: int, key: Any, value: int) -> int:
-    """Store a positive value. Returns the one that was recently stored under this key, or 0.
+def swap(memory: Memory, kind: int, name: int, value: int) -> int:
+    """Store a value, or with 0 forget one. Returns the one that was recently stored under this name, or 0.
 
     The least recently used entry makes way, so what is forgotten does not depend on the secret.
     """
     rows, queue = memory.rows, memory.queues[kind]
+    key = np.uint64(name) ^ np.uint64(kind)
     slot, previous = find(memory, key), 0
     if slot != NONE:
         dequeue(queue, rows, slot)
-        if memory.now - rows[slot].last_clock <= RECENT:
-            previous = rows[slot].value
+        memory.age = memory.now - rows[slot].last_clock
+        previous = rows[slot].value if memory.age <= RECENT else 0
+    elif value == 0:
+        return 0
     else:
         slot = np.uint32(kind * ROWS_PER_KIND + queue.length + 1)
         if queue.length == ROWS_PER_KIND:

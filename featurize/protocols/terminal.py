@@ -3,9 +3,11 @@
 import numpy as np
 
 from featurize.jit import helper
+from featurize.protocols.digests import ANY_CASE, EXACT, UNKNOWN, stir
 from featurize.protocols.fields import as_integer
+from featurize.protocols.logins import begin_attempt, name_user, settle_login
 from featurize.protocols.matcher import CARRIAGE_RETURN, LINE_FEED, MID_LINE, Vocabulary, take_line
-from featurize.protocols.session import UNDO_DEPTH, Session, settle_login
+from featurize.protocols.session import UNDO_DEPTH, Session
 from featurize.protocols.shell import (
     ADMINISTRATOR_NAME,
     ASKS_IDENTITY,
@@ -106,6 +108,9 @@ def _press_key(session: Session, key: int) -> None:
     """A state's signs join the line's only once backspace can no longer reach it."""
     cursor = session.client
     erases = key in (_BACKSPACE, _DELETE)
+    if key >= _SPACE and not session.authenticated:
+        case = EXACT if session.phase == _PASSWORD else ANY_CASE
+        session.name = stir(session.name or session.seed, as_integer(key) | case)
     if key in (_INTERRUPT, _KILL_LINE) or (erases and session.typed <= 1):
         take_line(cursor)
         session.typed, session.undoable = 0, 0
@@ -133,6 +138,7 @@ def _enter_line(session: Session) -> None:
     for back in range(session.undoable):
         signs |= COMMANDS.signs[session.recent_states[(session.typed - 1 - back) % UNDO_DEPTH]]
     empty = session.typed == 0
+    line, session.name = session.name, UNKNOWN
     session.typed, session.undoable = 0, 0
     blind = not session.server.seen
     if empty and phase < RLOGIN_HANDSHAKE:
@@ -142,6 +148,7 @@ def _enter_line(session: Session) -> None:
     elif phase == _OPENING and signs & NO_ACCOUNT_NAME:  # the capture began after the login
         session.phase = phase = _SHELL
     if phase in (_NAME, _RLOGIN_ACCOUNT) or (phase == _OPENING and blind):
+        name_user(session, line)
         session.is_host_login = signs & ADMINISTRATOR_NAME != 0
         session.is_guest_login = signs & GUEST_NAME != 0
     if phase >= RLOGIN_HANDSHAKE:
@@ -150,11 +157,13 @@ def _enter_line(session: Session) -> None:
         session.phase = _NAME_GIVEN
     elif phase == _PASSWORD:
         session.phase = _SHELL if blind else _PASSWORD_GIVEN
-        session.login_attempts += not session.authenticated
+        if not session.authenticated:
+            begin_attempt(session, line)
     elif blind and phase != _SHELL:
         session.phase = _PASSWORD
     elif phase in (_OPENING, _SHELL) or session.authenticated:
         session.phase = _SHELL if session.authenticated else phase
+        session.awaiting &= not signs & ~(ADMINISTRATOR_NAME | GUEST_NAME)  # a command, so not another try
         count_command(session, signs)
 
 

@@ -1,157 +1,260 @@
-"""HTTP/1: the head of each request, the start of a posted form, and the status of each response."""
+"""HTTP/1 and SIP: what each response says of its request.
+
+A response stays open until its request, which a tap may show later, and the part of it that matters are read.
+"""
 
 import numpy as np
 
 from featurize.jit import helper
-from featurize.protocols.fields import number_at, tag
-from featurize.protocols.matcher import (
-    LINE_FEED,
-    LINE_START,
-    MID_LINE,
-    UNFINISHED,
-    Vocabulary,
-    line_starts,
-    scan_line,
-    take_line,
+from featurize.protocols.digests import UNKNOWN, stir
+from featurize.protocols.dns import count_refusal
+from featurize.protocols.fields import MISSING, as_integer, find_tag, number_at, tag
+from featurize.protocols.logins import begin_attempt, settle_login
+from featurize.protocols.matcher import UNFINISHED, Vocabulary, scan_line, take_line
+from featurize.protocols.memory import EXCHANGES, Memory, swap
+from featurize.protocols.session import LARGEST_COUNT, SIP, Session
+from featurize.protocols.web_requests import (
+    AUTHORIZATION,
+    BETWEEN_REQUESTS,
+    BODY,
+    DIGEST,
+    FOR_PROXY,
+    FOR_SERVER,
+    FORM_LOGIN,
+    HEADERS_CUT,
+    LOGIN_POST,
+    PATH_CUT,
+    REMOTE_CALL,
+    TUNNEL,
+    begins_request,
+    read_requests,
 )
-from featurize.protocols.names import ACCESS_FILES
-from featurize.protocols.session import Session, settle_login
+from featurize.schema import SECOND
 
-_METHODS = ("get", "post", "head", "put", "delete", "options", "patch", "propfind")
-REQUEST_STARTS = line_starts(
-    *(f"{method} {target}" for method in _METHODS for target in ("/", "http")), "options *", "connect "
-)
-
-_BETWEEN_REQUESTS, _REQUEST_LINE, _HEADERS, _FORM = range(4)
-_METHOD_BYTES = len("propfind http")
-_HEADER_BYTES = len("proxy-authorization: ntlm tlrmtvntuaad")
-_FORM_BYTES = 256
-_BLIND_CHALLENGES = 2
-"""NTLM takes two 401s to log in, so only later ones count when the request's headers were cut off."""
-
-_VERSION, _VERSION_BYTES, _STATUS_AT = tag(b"HTTP/1."), len("HTTP/1."), len("HTTP/1.1 ")
-_SWITCHING, _OK, _BAD_REQUEST = tag(b"101"), tag(b"200"), tag(b"400")
+_HTTP_VERSION, _SIP_VERSION, _VERSION_BYTES = tag(b"HTTP/1."), tag(b"SIP/2.0"), 7
+_SWITCHING, _OK, _REDIRECT, _BAD_REQUEST, _SERVER_ERROR = (tag(b"%d" % n) for n in (101, 200, 300, 400, 500))
 _UNAUTHORIZED, _FORBIDDEN, _PROXY_UNAUTHORIZED = tag(b"401"), tag(b"403"), tag(b"407")
+_MOST_PAGE_SEGMENTS = 12
+
+_BLIND_CHALLENGES = 2
+"""NTLM takes two 401s to log in, so only later ones count when the request cannot be read."""
+_LONGEST_PAUSE, _RAPID = 900 * SECOND, SECOND
+# A run of doubtful replies is remembered as its length, whether its requests varied, and the latest of them.
+_RUN_BITS, _VARIED, _FINGERPRINT_SHIFT, _FINGERPRINT_BITS = 7, 8, 4, (1 << 56) - 1
 
 _words = Vocabulary()
-_REQUEST = _words.sign(*REQUEST_STARTS)
-_POST = _words.sign("\npost ")
-_TUNNEL = _words.sign("\nconnect ")
-_LOGIN_PAGE = _words.sign("login", "logon", "signin", "sign_in", "sign-in", "j_security_check")
-_PASSWORD_FIELD = _words.sign("password=", "passwd=", "pass=", "pwd=", "password%5d=", '"password"')
-_ACCESS_FILE = _words.sign(*ACCESS_FILES, "etc%2fpasswd", "etc%2fshadow")
-_ATTACK = _words.sign(
-    *("../..", "..%2f", "%2e%2e", "..\\", "..%5c", "////////", "/bin/sh", "/bin/bash", "cmd.exe", "/phf?"),
-    *("union select", "union+select", "union%20select", "<script", "%3cscript"),
-)
-_HEADER_ATTACK = _words.sign("() {", "${jndi:")
-# The last is the base64 start of NTLM's third message, the one that proves the password.
-_CREDENTIALS = _words.sign(
+_STALE = _words.sign("stale=true", 'stale="true')
+_CHALLENGE = _words.sign(*(f"-authenticate: {scheme}" for scheme in ("basic", "digest", "ntlm", "negotiate")))
+_HANDSHAKE = _words.sign("-authenticate: ntlm tlrm", "-authenticate: negotiate tlrm")
+_LOCATION = _words.sign("\nlocation:")
+_BACK_TO_LOGIN = _words.sign("login", "logon", "signin", "sign_in", "sign-in", "error", "fail", "denied")
+_COOKIE = _words.sign("\nset-cookie:")
+_SESSION_NAME = _words.sign("sess", "sid=", "auth", "token", "logged", "jwt")
+_GIVEN_TO_ANYONE = _words.sign("phpsessid", "jsessionid", "asp.net_sessionid", "csrf", "xsrf", "=deleted")
+_GRANT = _words.sign('token"', '"jwt"', '"sessionid"', '"success":true', '"success": true', "<name>isadmin")
+_FORM_AGAIN = _words.sign('type="password"', "type='password'", "type=password")
+_FAULT = _words.sign("<int>403</int>", "<i4>403</i4>")
+_SAYS_FAILED = _words.sign(
     *(
-        f"\n{proxy}authorization: {scheme}"
-        for proxy in ("", "proxy-")
-        for scheme in ("basic ", "digest ", "ntlm tlrmtvntuaad")
-    )
+        f"{bad} {what}"
+        for bad in ("invalid", "incorrect", "wrong", "bad")
+        for what in ("passw", "user", "cred", "login")
+    ),
+    *("login fail", "login incorrect", "authentication fail", "password incorrect", 'id="login_error'),
 )
-_AUTHORIZATION = _words.sign("\nauthorization:", "\nproxy-authorization:")
-_BLANK_LINE = _words.sign("\n\n")
-_FORM_LOGIN = _words.sign()
-_HEADERS_CUT = _words.sign()
-_REQUESTS = _words.build()
+_SENT_BACK, _SESSION, _UNPAIRED = (_words.sign() for _ in range(3))  # concluded, not found
+_REPLIES = _words.build()
 
 
 @helper
-def read_http(session: Session, from_client: bool, payload: np.ndarray, length: int) -> None:
+def read_web(
+    session: Session, memory: Memory, from_client: bool, payload: np.ndarray, length: int, lag: int
+) -> None:
     if from_client:
-        _read_request(session, payload, length)
-    elif number_at(payload, 0, _VERSION_BYTES) == _VERSION:
-        _read_status(session, number_at(payload, _STATUS_AT, 3))
-
-
-@helper
-def _read_request(session: Session, payload: np.ndarray, length: int) -> None:
-    cursor = session.client
-    if session.phase == _BETWEEN_REQUESTS:
-        scan_line(_REQUESTS, cursor, payload[:_METHOD_BYTES], 0)
-        if not take_line(cursor) & _REQUEST and length >= _METHOD_BYTES:
-            return
-        session.phase = _REQUEST_LINE
-    position = 0
-    while position != UNFINISHED and session.phase in (_REQUEST_LINE, _HEADERS):
-        if session.phase == _REQUEST_LINE:
-            position = scan_line(_REQUESTS, cursor, payload, position)
-        else:
-            position = _scan_header(session, payload, position)
-        if position != UNFINISHED or length > len(payload):
-            _end_line(session, take_line(cursor))
-    if session.phase == _FORM and position < len(payload):
-        scan_line(_REQUESTS, cursor, payload[position : position + _FORM_BYTES], 0)
-        if take_line(cursor) & _PASSWORD_FIELD:
-            _count_form_login(session)
-        session.phase = _BETWEEN_REQUESTS
-    if length > len(payload):
-        if session.phase == _HEADERS:
-            session.request_signs |= _HEADERS_CUT
-        session.phase = _BETWEEN_REQUESTS
-
-
-@helper(boundscheck=True)
-def _scan_header(session: Session, payload: np.ndarray, start: int) -> int:
-    """As `scan_line`, but passes quickly over all but the start of a long header."""
-    following = scan_line(_REQUESTS, session.client, payload[: start + _HEADER_BYTES], start)
-    if following != UNFINISHED:
-        return following
-    for position in range(start + _HEADER_BYTES, len(payload)):
-        session.client.state = MID_LINE
-        if payload[position] == LINE_FEED:
-            return position + 1
-    return UNFINISHED
-
-
-@helper
-def _end_line(session: Session, signs: int) -> None:
-    if session.phase == _REQUEST_LINE:
-        if not signs & _REQUEST:
-            session.phase = _BETWEEN_REQUESTS
-            return
-        session.phase, session.request_signs = _HEADERS, signs & (_POST | _TUNNEL)
-        session.needs_no_login |= not session.server.seen
-        session.hot += signs & (_ATTACK | _HEADER_ATTACK | _ACCESS_FILE) != 0
-        session.num_access_files += signs & _ACCESS_FILE != 0
-        if signs & _LOGIN_PAGE and signs & (_POST | _PASSWORD_FIELD):
-            _count_form_login(session)
-    elif signs & _BLANK_LINE:
-        session.phase = _FORM if session.request_signs & _POST else _BETWEEN_REQUESTS
-    else:
-        session.request_signs |= signs & (_CREDENTIALS | _AUTHORIZATION)
-        session.hot += signs & _HEADER_ATTACK != 0
-        # A client repeats accepted credentials with every request.
-        session.login_attempts += signs & _CREDENTIALS != 0 and not session.authenticated
-
-
-@helper
-def _count_form_login(session: Session) -> None:
-    session.login_attempts += not session.request_signs & _FORM_LOGIN
-    session.request_signs |= _FORM_LOGIN
-
-
-@helper
-def _read_status(session: Session, status: int) -> None:
-    """`status` is the three digits as a tag, which sorts as the number does."""
-    if status < _OK:
-        session.ignored = status == _SWITCHING
+        if session.datagrams or (lag < 0 and session.phase != BODY):
+            session.phase = BETWEEN_REQUESTS
+        begins = begins_request(session, payload, length)
+        overtaken = lag > 0 and session.reply_signs & _UNPAIRED != 0
+        if begins and not overtaken:
+            end_response(session, memory)
+        if begins and (lag < 0 or session.replied or session.datagrams):
+            session.unanswered, session.replied = 0, False
+        read_requests(session, payload, length, begins)
+        if overtaken:
+            session.reply_signs &= ~_UNPAIRED
         return
-    request = session.request_signs
+    position = 0
+    if number_at(payload, 0, _VERSION_BYTES) in (_HTTP_VERSION, _SIP_VERSION):
+        position = _VERSION_BYTES
+    elif session.unanswered and not session.status:
+        position = find_tag(payload, 0, _HTTP_VERSION, _VERSION_BYTES)
+    elif session.status:
+        _read_page(session, payload, length)
+    interim = False
+    while position > 0:
+        status = number_at(payload, position + (1 if session.protocol == SIP else 2), 3)
+        interim = status < _OK
+        if interim:
+            session.ignored = status == _SWITCHING
+        else:
+            end_response(session, memory)
+            _begin_response(session, status, lag)
+            if status in (_UNAUTHORIZED, _PROXY_UNAUTHORIZED) or _awaits_page(session):
+                _read_page(session, payload[position:], length - position)
+            if not _awaits_page(session):
+                end_response(session, memory)
+        position = (
+            find_tag(payload, position, _HTTP_VERSION, _VERSION_BYTES) if session.unanswered else MISSING
+        )
+    wants_more = session.status != 0 and session.fruitless < _MOST_PAGE_SEGMENTS
+    session.skips_turn = not (
+        interim or wants_more or session.unanswered or lag > 0 or session.protocol == SIP
+    )
+
+
+@helper
+def _begin_response(session: Session, status: int, lag: int) -> None:
+    """`status` is the three digits as a tag, which sorts as the number does."""
+    session.status, session.reply_signs = status, _UNPAIRED if lag else 0
+    session.replied, session.fruitless, session.faults = True, 0, 0
+    session.unanswered = max(session.unanswered - 1, 0)
+    if session.client.total > session.client.counted:
+        session.request_size = min(session.client.total - session.client.counted, LARGEST_COUNT)
+    session.client.counted = session.client.total
+    take_line(session.server)
+    if lag == 0 and not session.unanswered:
+        session.phase = BETWEEN_REQUESTS
+
+
+@helper
+def _awaits_page(session: Session) -> bool:
+    if session.reply_signs & _UNPAIRED:
+        return not session.one_way
+    return session.request_signs & (FORM_LOGIN | REMOTE_CALL) != 0
+
+
+@helper
+def _read_page(session: Session, payload: np.ndarray, length: int) -> None:
+    position = 0
+    session.fruitless = min(session.fruitless + 1, _MOST_PAGE_SEGMENTS)
+    while position != UNFINISHED:
+        position = scan_line(_REPLIES, session.server, payload, position)
+        signs = as_integer(session.server.signs)
+        if signs & _LOCATION and signs & _BACK_TO_LOGIN:
+            signs |= _SENT_BACK
+        if signs & (_COOKIE | _SESSION_NAME | _GIVEN_TO_ANYONE) == _COOKIE | _SESSION_NAME:
+            signs |= _SESSION
+        session.reply_signs |= signs
+        if position != UNFINISHED or length > len(payload):
+            take_line(session.server)
+            if signs & _FAULT:
+                session.faults, session.fruitless = min(session.faults + 1, LARGEST_COUNT), 0
+
+
+@helper
+def end_response(session: Session, memory: Memory) -> None:
+    status, reply = as_integer(session.status), as_integer(session.reply_signs)
+    if not status:
+        return
+    request = HEADERS_CUT if reply & _UNPAIRED else as_integer(session.request_signs)
     challenged = status in (_UNAUTHORIZED, _PROXY_UNAUTHORIZED)
-    unreadable = request & (_HEADERS_CUT | _AUTHORIZATION) == _HEADERS_CUT
-    session.fruitless = min(session.fruitless + 1, _BLIND_CHALLENGES + 1) if challenged and unreadable else 0
-    if request & _FORM_LOGIN and (challenged or status == _FORBIDDEN):
+    failures = session.rejections
+    if status == _FORBIDDEN and request & LOGIN_POST == LOGIN_POST:
+        request |= FORM_LOGIN
+    if request & (FORM_LOGIN | REMOTE_CALL) and not challenged:
+        _judge_form(session, memory, status, request, reply)
+    elif request & (FOR_SERVER | FOR_PROXY):
+        _judge_credentials(session, status, request, reply)
+    elif request & (HEADERS_CUT | AUTHORIZATION) == HEADERS_CUT:
+        if challenged and not reply & (_HANDSHAKE | _STALE):
+            _doubt(session, memory, UNKNOWN)
+        elif status < _BAD_REQUEST:
+            _end_doubts(session, memory)
+    elif request & FORM_LOGIN and status == _UNAUTHORIZED and not reply & _CHALLENGE:
         settle_login(session, False)
-    elif (
-        request & _CREDENTIALS and (challenged or status < _BAD_REQUEST)
-    ) or session.fruitless > _BLIND_CHALLENGES:
-        settle_login(session, not challenged)
-    session.needs_no_login = not challenged
-    session.ignored = request & _TUNNEL != 0 and status == _OK
-    session.phase, session.request_signs = _BETWEEN_REQUESTS, 0
-    session.client.state, session.client.signs = LINE_START, 0
+    is_refusal = _BAD_REQUEST <= status < _SERVER_ERROR and not challenged and session.rejections == failures
+    if is_refusal and session.protocol != SIP:
+        _count_refusal(session, memory, request)
+    session.needs_no_login, session.challenged = not challenged, challenged
+    session.ignored = request & TUNNEL != 0 and status == _OK
+    session.status = session.reply_signs = 0
+    if not (reply & _UNPAIRED or session.unanswered):
+        session.request_signs, session.awaiting = 0, False
+
+
+@helper
+def _count_refusal(session: Session, memory: Memory, request: int) -> None:
+    if session.name == UNKNOWN:
+        session.refusals += 1
+        session.new_refusals += session.one_way
+    else:
+        size = as_integer(session.request_size) if request & PATH_CUT else 0
+        count_refusal(session, memory, stir(session.name, size << 8 | session.unanswered))
+
+
+@helper
+def _judge_credentials(session: Session, status: int, request: int, reply: int) -> None:
+    is_sip = session.protocol == SIP
+    if status < _BAD_REQUEST:
+        settle_login(session, True)
+    elif is_sip and status == _FORBIDDEN:
+        _reject(session, 1)
+    elif (status == _UNAUTHORIZED and request & FOR_SERVER) or (
+        status == _PROXY_UNAUTHORIZED and request & FOR_PROXY
+    ):
+        # Not every server says so when it only wants a new nonce used.
+        old_nonce = request & DIGEST and not session.challenged and (is_sip or session.authenticated)
+        if not (reply & _STALE or old_nonce):
+            _reject(session, 1)
+
+
+@helper
+def _judge_form(session: Session, memory: Memory, status: int, request: int, reply: int) -> None:
+    redirected = _REDIRECT <= status < _BAD_REQUEST
+    if request & REMOTE_CALL and reply & _FAULT:
+        _reject(session, max(as_integer(session.faults), 1))
+        session.authenticated |= reply & _GRANT != 0
+    elif not request & FORM_LOGIN:
+        return
+    elif status == _FORBIDDEN or (reply & _SAYS_FAILED and not redirected and not reply & _SESSION):
+        _reject(session, 1)
+    elif reply & (_SENT_BACK | _FORM_AGAIN | _SAYS_FAILED) or not (redirected or reply & (_SESSION | _GRANT)):
+        if status == _OK or redirected:
+            _doubt(session, memory, session.secret)
+    elif status < _BAD_REQUEST:
+        settle_login(session, True)
+        _end_doubts(session, memory)
+
+
+@helper
+def _reject(session: Session, count: int) -> None:
+    if not session.awaiting:
+        begin_attempt(session, session.secret)
+    settle_login(session, False)
+    session.rejections += count - 1
+    session.unweighed += count - 1
+
+
+@helper
+def _doubt(session: Session, memory: Memory, secret: int) -> None:
+    """A reply that may be a refusal is one if the source keeps returning to the page with something else."""
+    key = stir(session.server_key, session.name)
+    earlier = swap(memory, EXCHANGES, key, 1)
+    age = memory.age
+    run = earlier & _RUN_BITS if age <= _LONGEST_PAUSE else 0
+    fingerprint = (
+        stir(session.user, secret) if secret else as_integer(session.request_size)
+    ) & _FINGERPRINT_BITS
+    differs = run > 0 and earlier >> _FINGERPRINT_SHIFT != fingerprint
+    varied = differs or (run > 0 and earlier & _VARIED != 0)
+    swap(
+        memory, EXCHANGES, key, fingerprint << _FINGERPRINT_SHIFT | _VARIED * varied | min(run + 1, _RUN_BITS)
+    )
+    if differs if secret else run >= _BLIND_CHALLENGES and (varied or age < _RAPID):
+        session.secret = secret
+        _reject(session, 1)
+
+
+@helper
+def _end_doubts(session: Session, memory: Memory) -> None:
+    swap(memory, EXCHANGES, stir(session.server_key, session.name), 0)

@@ -8,20 +8,20 @@ from featurize.flows.flow import FLOW
 from featurize.jit import compiled
 from featurize.packets import TCP
 from featurize.protocols import SESSION, inspect, new_memory, report
-from featurize.schema import CONTENT_COLUMNS, SNAPSHOT
+from featurize.schema import APP_PROTOCOLS, CONTENT_COLUMNS, SECOND, SNAPSHOT
 
 CLIENT_ADDRESS = "198.18.0.1"
 REPORTED = [column.name for column in CONTENT_COLUMNS] + ["login_failures"]
 
 
 @compiled
-def _inspect(sessions, memory, flows, from_client, data, length):
-    inspect(sessions[0], memory[0], flows[0], from_client, data, length)
+def _inspect(sessions, memory, flows, from_client, data, length, lag):
+    inspect(sessions[0], memory[0], flows[0], from_client, data, length, lag)
 
 
 @compiled
-def _report(sessions, memory, snapshots, ended):
-    report(sessions[0], memory[0], snapshots[0], ended)
+def _report(sessions, memory, flows, snapshots, ended):
+    report(sessions[0], memory[0], flows[0], snapshots[0], ended)
 
 
 def client(payload):
@@ -36,31 +36,48 @@ def in_pieces(segments, size):
     return [(side, data[at : at + size]) for side, data in segments for at in range(0, len(data), size)]
 
 
+def lost(segment):
+    """The tap does not show it, but the other end acknowledges it."""
+    return segment[0], None, len(segment[1])
+
+
 def one_way(segments, from_client):
-    return [segment for segment in segments if segment[0] == from_client]
+    return [segment if segment[0] == from_client else lost(segment) for segment in segments]
 
 
 class Conversation:
-    """`segments` are (from_client, payload), with the length as sent after them if the payload is cut."""
+    """`segments` are (from_client, payload), with the length as sent after them if the payload is cut.
 
-    def __init__(self, port, segments, snap=None, final=True, memory=None, transport=TCP):
+    Conversations that share a `memory` are those of one source with one server.
+    """
+
+    def __init__(self, port, segments, snap=None, final=True, memory=None, transport=TCP, second=0):
         memory = new_memory() if memory is None else memory
         sessions, flows, snapshots = np.zeros(1, SESSION), np.zeros(1, FLOW), np.zeros(1, SNAPSHOT)
         address = int(ipaddress.ip_address(f"::ffff:{CLIENT_ADDRESS}"))
         snapshots["src_ip"]["low"] = flows["src_ip"]["low"] = address
-        flows["dest_port"], flows["protocol"] = port, transport
+        flows["dest_port"], flows["protocol"], flows["last_clock"] = port, transport, second * SECOND
+        ends, unseen = {True: flows["originator"], False: flows["responder"]}, {True: 0, False: 0}
+        for side, end in ends.items():  # the handshake
+            sent = [segment[1] for segment in segments if segment[0] == side]
+            end["packets"] = transport == TCP and any(payload is not None for payload in sent)
         for from_client, payload, *sent in segments:
             length = sent[0] if sent else len(payload)
-            sender = flows["originator" if from_client else "responder"]
-            sender["sent"] += length
-            sender["packets"] += 1
-            _inspect(sessions, memory, flows, from_client, np.frombuffer(payload[:snap], np.uint8), length)
-        snapshots["src_bytes"], snapshots["dst_bytes"] = (
-            flows["originator"]["sent"],
-            flows["responder"]["sent"],
-        )
-        _report(sessions, memory, snapshots, final)
+            ends[from_client]["sent"] += length
+            unseen[from_client] = unseen[from_client] + length if payload is None else 0
+            if payload is not None:
+                ends[from_client]["packets"] += 1
+                lag = -unseen[not from_client] if transport == TCP else 0
+                _inspect(
+                    sessions, memory, flows, from_client, np.frombuffer(payload[:snap], np.uint8), length, lag
+                )
+        snapshots["duration"] = 2
+        _report(sessions, memory, flows, snapshots, final)
         self.session, self.record = sessions[0], snapshots[0]
         self.columns = {name: int(self.record[name]) for name in REPORTED if self.record[name]}
         """Those that are not zero."""
         self.failures = int(self.record["login_failures"])
+        self.protocol = APP_PROTOCOLS[self.record["app_protocol"]]
+
+    def counts(self, *names):
+        return tuple(int(self.record[name]) for name in names)

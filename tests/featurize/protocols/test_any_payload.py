@@ -4,7 +4,7 @@ import pytest
 
 from featurize.protocols import SESSION
 from featurize.protocols.matcher import CARRIAGE_RETURN, LINE_START, Vocabulary
-from featurize.protocols.session import HTTP, OPAQUE
+from featurize.protocols.session import FTP, HTTP, OPAQUE, POP3, TERMINAL, VNC
 from tests.support.conversations import Conversation, client, server
 
 TEXT_OPENINGS = (
@@ -33,16 +33,16 @@ def test_any_payload_is_read_within_bounds_and_failures_never_fall():
         earlier, later = Conversation(port, segments[:8], final=False), Conversation(port, segments)
         protocols.add(later.session["protocol"])
         assert later.failures >= earlier.failures
-    assert protocols >= set(range(HTTP, OPAQUE + 1))
+    assert protocols >= {HTTP, FTP, POP3, OPAQUE, *range(TERMINAL, VNC + 1)}
 
 
-def test_a_session_fits_three_cache_lines():
-    assert SESSION.itemsize <= 192
+def test_a_session_stays_small():
+    assert SESSION.itemsize <= 288
 
 
 @pytest.mark.parametrize("payload", [b"\x16\x03\x01\x02\x00\x01", b"\x13BitTorrent\0\0\xf0", b"text " * 280])
-def test_encrypted_and_bulk_traffic_is_ignored_at_once(payload):
-    assert Conversation(6881, [client(payload)]).session["ignored"]
+def test_encrypted_and_bulk_traffic_is_skipped_at_once(payload):
+    assert Conversation(6881, [server(payload)]).session["skips_turn"]
 
 
 def test_only_the_start_of_each_segment_is_read_in_bulk():

@@ -98,14 +98,14 @@ def test_a_reply_cut_by_the_snap_length_does_not_shift_later_ones():
     assert Conversation(143, segments, snap=190).failures == 1
 
 
-def test_inspection_stops_at_starttls():
+def test_reading_stops_at_starttls():
     segments = [
         *exchange("220 mx", "STARTTLS", "220 go"),
         client(b"\x16\x03\x01\x02\x00"),
         server("535 x\r\n"),
     ]
     conversation = Conversation(25, segments)
-    assert conversation.session["ignored"]
+    assert conversation.protocol == "smtp"
     assert conversation.failures == 0
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from featurize.protocols import new_memory
 from tests.support.conversations import Conversation, client, in_pieces, one_way, server
 
 NEGOTIATION = [server(b"\xff\xfd\x18\xff\xfb\x01"), client(b"\xff\xfb\x18\xff\xfa\x18\x00xterm\xff\xf0")]
@@ -242,8 +243,12 @@ def test_bare_shell(prompt, reverse):
     assert (columns["root_shell"], columns["num_shells"], columns["num_compromised"]) == (1, 1, 1 + reverse)
 
 
-def test_no_trace_of_a_password_is_kept():
-    def session_after(password):
-        return Conversation(23, [*BOB[:5], client(password)]).session.tobytes()
+def test_only_a_keyed_hash_of_a_password_is_kept():
+    def differing_fields(password, other_password, other_memory):
+        one = Conversation(23, [*BOB[:5], client(password)], memory=memory).session
+        other = Conversation(23, [*BOB[:5], client(other_password)], memory=other_memory).session
+        return {name for name in one.dtype.names if one[name].tobytes() != other[name].tobytes()}
 
-    assert session_after("sudo /etc/shadow") == session_after("correct horse")
+    memory = new_memory()
+    assert differing_fields("sudo /etc/pwd", "correct horse", memory) == {"name"}
+    assert "name" in differing_fields("correct horse", "correct horse", new_memory())
