@@ -1,12 +1,14 @@
 """The first half of the pipeline: frames to snapshots of connections."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from featurize.decode import Decoder
 from featurize.flows.extractor import MAX_CONNECTIONS, Extractor
+from featurize.flows.skew import Aligner
 from featurize.packets import FrameBatch, PacketBatch
 from featurize.schema import SNAPSHOT
 from featurize.threads import ahead
@@ -32,16 +34,22 @@ class FlowMeter:
         self.decoder = Decoder()
         self.extractor = Extractor(self.max_connections)
         self.last_packet_time = 0
+        self._aligner = Aligner()
 
     def feed(self, traffic: Traffic) -> Iterator[Extracted]:
         return self._extract(self._decode([traffic]))
 
     def finish(self) -> Iterator[Extracted]:
-        yield from self.extractor.feed(self.decoder.finish())
+        for batch in chain(self._aligner.feed(self.decoder.finish()), self._aligner.finish()):
+            yield from self.extractor.feed(batch)
         yield from self.extractor.finish()
 
-    def run(self, source: Iterable[Traffic]) -> Iterator[Extracted]:
-        """A whole input. One thread reads and decodes, and another keeps the table, ahead of the caller."""
+    def run(self, source: Iterable[Traffic], live: bool = False) -> Iterator[Extracted]:
+        """A whole input. One thread reads and decodes, and another keeps the table, ahead of the caller.
+
+        Unless it is `live`, some seconds are read ahead to see whether the tap's clocks agree.
+        """
+        self._aligner.look_ahead = not live
 
         def extract_all() -> Iterator[Extracted]:
             yield from self._extract(ahead(self._decode(source)))
@@ -57,11 +65,11 @@ class FlowMeter:
             if isinstance(item, Checkpoint):
                 yield item
             elif not isinstance(item, FrameBatch):
-                yield self.decoder.advance(item)
-                yield item
+                yield from self._aligner.feed(self.decoder.advance(item))
+                yield from self._aligner.advance(item)
             elif len(item.frames):
                 self.last_packet_time = int(item.frames["time"][-1])
-                yield self.decoder.decode(item)
+                yield from self._aligner.feed(self.decoder.decode(item))
 
     def _extract(self, decoded: Iterable[PacketBatch | int | Checkpoint]) -> Iterator[Extracted]:
         for item in decoded:

@@ -33,10 +33,9 @@ class Container(Protocol):
 def fill_frame(
     frame: Any, offset: int, captured: int, wire_bytes: int, link_type: int, fcs_bytes: int
 ) -> None:
-    wire_bytes = max(max(wire_bytes, captured) - fcs_bytes, 0)
     frame.offset = offset
-    frame.captured = min(captured, wire_bytes)
-    frame.wire_bytes = wire_bytes
+    frame.captured = captured  # whole, since some files declare an FCS that their frames lack
+    frame.wire_bytes = max(max(wire_bytes, captured) - fcs_bytes, 0)
     frame.link_type = link_type
     frame.interface = frame.vlan = 0
 

@@ -69,6 +69,7 @@ CURSOR = np.dtype(
         ("layers", "i8"),
         ("frames", "i8"),
         ("ipv4_id", "i8"),  # of the innermost IP header; 0 for IPv6
+        ("checksum", "i8"),  # TCP's or UDP's, as it stands
         # These three reach the packet with the next valid IP header.
         ("segment", "u4"),
         ("outer_vlan", "u2"),

@@ -17,7 +17,7 @@ from featurize.decode.cursor import (
     SKIP_REASONS,
     enter_vlan,
 )
-from featurize.decode.duplicates import is_second_copy, new_observations
+from featurize.decode.duplicates import Observations, is_second_copy, new_observations
 from featurize.decode.fragments import (
     LONGEST_ASSEMBLY,
     NONE,
@@ -126,7 +126,7 @@ def _decode_frames(
     skipped: np.ndarray,
     cursors: np.ndarray,
     progresses: np.ndarray,
-    observations: np.ndarray,
+    observations: Observations,
     store: Fragments,
     assembly: np.ndarray,
     readable_assembly: np.ndarray,
@@ -152,7 +152,7 @@ def _decode_frames(
             packet.payload_offset += frame.offset
             if outcome == FRAGMENT:
                 slot = add_fragment(store, captured[cursor.at : cursor.end], cursor, packet, progress.now)
-            elif outcome == DECODED and is_second_copy(observations, data, cursor.ipv4_id, packet):
+            elif outcome == DECODED and is_second_copy(observations, data, cursor, packet):
                 outcome = DUPLICATE
         while slot != NONE:  # a reassembled tunnel packet may hold another fragment
             size = assemble(store, slot, assembly[progress.assembled :])
@@ -185,7 +185,7 @@ def _start_frame(frame: Any, cursor: Any, packet: Any) -> None:
     cursor.frames = 1
     enter_vlan(cursor, np.int64(frame.vlan))
     packet.time = frame.time
-    packet.wire_bytes = cursor.end
+    packet.wire_bytes = frame.wire_bytes
     packet.interface = frame.interface
     packet.wrong_fragments, packet.link_broadcast = 0, False
 

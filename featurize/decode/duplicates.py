@@ -1,55 +1,62 @@
-"""Recognises the second copy of a UDP or ICMP packet, as a mirror port shows it.
+"""Recognises the second copy of a packet, as a mirror port shows it."""
 
-TCP needs none of this, since its bytes are counted by sequence number.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurize.decode.headers import layout, read
+from featurize.decode.headers import BIG_ENDIAN, layout, read_at
 from featurize.jit import helper
 from featurize.jit.intrinsics import fold_multiply
 from featurize.packets import TCP
 
 _WINDOW = 5 * 10**6  # nanoseconds
-_FIRST_TELLING_ID = 2
-"""Senders that do not number their packets use 0, and packet crafting tools 1."""
-
 _OBSERVATIONS = 1 << 10
-_OBSERVATION = np.dtype([("digest", "u8"), ("time", "i8"), ("copies", "i8")])
-_PAYLOAD = layout(head=8)
+_OBSERVATION = np.dtype([("time", "i8"), ("digest", "u4"), ("copies", "u4")])
+_WORD = layout(value=8)
+_DIGEST_BYTES = 32  # reaches past the connection id of QUIC, whose IP id is 0
 _FACTOR = np.uint64(0x9E3779B97F4A7C15)
+_DOUBLING, _MOST_DOUBLING = 8, 16
 
 
-def new_observations() -> np.ndarray:
-    return np.zeros(_OBSERVATIONS, _OBSERVATION)
+class Observations(NamedTuple):
+    recent: np.ndarray
+    doubling: np.ndarray  # rises while most packets come exactly twice
+
+
+def new_observations() -> Observations:
+    return Observations(np.zeros(_OBSERVATIONS, _OBSERVATION), np.zeros(1, np.int64))
+
+
+@helper
+def is_second_copy(observations: Observations, data: np.ndarray, cursor: Any, packet: Any) -> bool:
+    """Further copies are a flood and stand, or every other one does if the tap doubles everything."""
+    digest = _digest(data, cursor, packet)
+    (recent, doubling), tag = observations, np.uint32(digest >> np.uint64(32))
+    row = np.int64(digest % np.uint64(_OBSERVATIONS))
+    # Two rows to choose from, so that a packet that comes between the copies does not hide them.
+    first, second = recent[row], recent[row ^ 1]
+    observation = recent[
+        row ^ ((second.digest == tag) | ((first.digest != tag) & (second.time < first.time)))
+    ]
+    repeats = observation.digest == tag and abs(packet.time - observation.time) <= _WINDOW
+    copies = observation.copies + 1 if repeats else 1
+    observation.digest, observation.time, observation.copies = tag, packet.time, copies
+    if copies <= 3:
+        doubling[0] = min(max(doubling[0] + (2 if copies == 2 else -1), 0), _MOST_DOUBLING)
+    return copies == 2 or (copies % 2 == 0 and doubling[0] >= _DOUBLING)
 
 
 @helper(forceinline=True)
-def is_second_copy(observations: np.ndarray, data: np.ndarray, ipv4_id: int, packet: Any) -> bool:
-    """A third copy and later ones are not the mirror's doing but a flood, and so they stand."""
-    if packet.protocol == TCP or ipv4_id < _FIRST_TELLING_ID:
-        return False
-    digest = _digest(data, ipv4_id, packet)
-    observation = observations[np.int64(digest) % _OBSERVATIONS]
-    repeats = observation.digest == digest and abs(packet.time - observation.time) <= _WINDOW
-    observation.copies = observation.copies + 1 if repeats else 1
-    observation.digest, observation.time = digest, packet.time
-    return observation.copies == 2
-
-
-@helper(forceinline=True)
-def _digest(data: np.ndarray, ipv4_id: int, packet: Any) -> Any:
-    head = 0
-    if packet.payload_captured >= _PAYLOAD.size:
-        head = read(data[packet.payload_offset :], _PAYLOAD.head)
-    digest = _FACTOR
-    for word in (
-        packet.src_low << np.uint64(32) | np.uint32(packet.dest_low),
-        np.uint64(ipv4_id << 40 | packet.protocol << 32 | packet.src_port << 16 | packet.dest_port),
-        np.uint64(packet.segment) << np.uint64(32) | packet.sequence,
-        np.uint64(head + packet.payload_bytes),
-    ):
-        digest = fold_multiply(digest ^ word, _FACTOR)
+def _digest(data: np.ndarray, cursor: Any, packet: Any) -> Any:
+    ports = packet.src_port << 16 | packet.dest_port
+    digest = fold_multiply(
+        (packet.src_low * _FACTOR + packet.dest_low) ^ np.uint64(packet.segment << 32 | packet.payload_bytes),
+        np.uint64(cursor.ipv4_id << 48 | cursor.checksum << 32 | ports) ^ _FACTOR,
+    )
+    digest ^= np.uint64(packet.sequence << 32 | packet.acknowledgement)
+    digest = fold_multiply(digest, _FACTOR + np.uint64(packet.protocol << 16 | packet.tcp_flags << 8))
+    if packet.protocol != TCP:
+        for at in range(0, min(packet.payload_captured, _DIGEST_BYTES) - _WORD.size + 1, _WORD.size):
+            word = read_at(data, packet.payload_offset + at, _WORD.value, BIG_ENDIAN)
+            digest = fold_multiply(digest ^ np.uint64(word), _FACTOR)
     return digest

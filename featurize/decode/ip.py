@@ -61,7 +61,7 @@ def _enter_datagram(cursor: Any, packet: Any, header_bytes: int, length: int) ->
     """Move on to the payload, which leaves out padding and FCS."""
     cursor.end = cursor.at + length
     cursor.at += header_bytes
-    cursor.maybe_udp = False
+    cursor.maybe_udp, cursor.checksum = False, 0
     packet.segment = cursor.segment
     packet.outer_vlan = cursor.outer_vlan
     packet.inner_vlan = cursor.inner_vlan

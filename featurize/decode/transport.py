@@ -12,9 +12,9 @@ from featurize.packets import ACK, ICMP, ICMPV6, RST, SCTP, SYN, TCP, UDP
 
 # A snap length may cut off the rest of the header.
 _TCP = layout(src_port=2, dest_port=2, sequence=4, acknowledgement=4, words=1, flags=1)
-_TCP_REST = layout(_start=_TCP.size, window=2)
+_TCP_REST = layout(_start=_TCP.size, window=2, checksum=2)
 SHORTEST_TCP_HEADER = 20
-_UDP = layout(src_port=2, dest_port=2, length=2, _checksum=2)
+_UDP = layout(src_port=2, dest_port=2, length=2, checksum=2)
 _ICMP = layout(kind=1, code=1, _checksum=2, rest=4)
 _RESERVED_ICMP_TYPE = 255
 _SCTP = layout(src_port=2, dest_port=2, _tag=4, _checksum=4)
@@ -48,7 +48,11 @@ def tcp(data: np.ndarray, cursor: Any, packet: Any) -> int:
     packet.sequence = read(data, _TCP.sequence)
     packet.acknowledgement = read(data, _TCP.acknowledgement)
     packet.tcp_flags = read(data, _TCP.flags)
-    packet.window_closed = len(data) >= _TCP_REST.size and read(data, _TCP_REST.window) == 0
+    if len(data) >= _TCP_REST.size:
+        packet.window_closed, cursor.checksum = (
+            read(data, _TCP_REST.window) == 0,
+            read(data, _TCP_REST.checksum),
+        )
     return DECODED
 
 
@@ -65,7 +69,7 @@ def udp(data: np.ndarray, cursor: Any, packet: Any) -> int:
     packet.protocol = UDP
     packet.src_port = read(data, _UDP.src_port)
     packet.dest_port = read(data, _UDP.dest_port)
-    cursor.maybe_udp = True
+    cursor.maybe_udp, cursor.checksum = True, read(data, _UDP.checksum)
     if UDP_PORT + packet.src_port == TEREDO or has_teredo_address(data, _UDP.size):
         return TEREDO
     return UDP_PORT + packet.dest_port

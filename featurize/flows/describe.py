@@ -51,7 +51,10 @@ def describe(flow: Any, session: Any, memory: Any, snapshot: Any) -> None:
     snapshot.flag = Flag.SF.value
     if flow.protocol == TCP:
         snapshot.flag = connection_state(originator, responder)
-        opened = originator.flags_seen & responder.flags_seen & SYN != 0 and not snapshot.failed
+        shook_hands = (
+            originator.flags_seen | responder.flags_seen
+        ) & SYN != 0  # the tap may have lost one SYN
+        opened = shook_hands and originator.spoke and responder.spoke and not snapshot.failed
         snapshot.still_open = opened and is_open(originator, responder)
         snapshot.stalled = snapshot.still_open and (
             snapshot.src_bytes == 0 or snapshot.dst_bytes == 0 or originator.window_closed

@@ -6,7 +6,7 @@ from featurize.flows.flow import Outcome
 from featurize.flows.icmp import REPLY, REQUEST, is_icmp, role_of
 from featurize.flows.tcp import ESTABLISHED, RESET
 from featurize.jit import helper
-from featurize.packets import ACK, FIN, RST, SCTP, SYN, TCP
+from featurize.packets import ACK, FIN, SCTP, SYN, TCP
 
 FAILURES = tuple(
     outcome.value for outcome in (Outcome.UNANSWERED, Outcome.REFUSED, Outcome.ABANDONED, Outcome.STRAY)
@@ -33,8 +33,11 @@ def outcome_of(flow: Any) -> int:
     if flow.protocol == SCTP and (responder.packets > 0 or acknowledged):
         if not responder.spoke and responder.packets > 0:
             return Outcome.REFUSED.value if asked else Outcome.STRAY.value
-        if asked and responder.spoke != acknowledged:
-            return Outcome.ONE_WAY.value if acknowledged else Outcome.ABANDONED.value
+        if asked and not acknowledged:
+            return Outcome.ABANDONED.value
+        # An association keeps its spare paths alive with heartbeats, which may be answered over another.
+        if responder.packets == 0 and not (originator.icmp_refused or mostly_repeats(originator)):
+            return Outcome.ONE_WAY.value
     if responder.packets > 0 or flow.icmp_answered:
         return Outcome.SERVED.value
     return Outcome.ONE_WAY.value if flow.to_group else _silence(flow)
@@ -63,11 +66,7 @@ def _tcp_outcome(flow: Any) -> int:
         # A server sends or closes only once the handshake is over, even if we missed its last packet.
         if asked and not acknowledged and responder.sent == 0:
             return Outcome.ABANDONED.value
-        if carried_data:
-            return Outcome.SERVED.value
-        # A scanner's reset may carry ACK too, but it is the scanner's second and last packet.
-        aborted = asked and originator.packets == 2 and originator.flags_seen & RST and responder.sent == 0
-        return Outcome.ABANDONED.value if aborted else Outcome.EMPTY.value
+        return Outcome.SERVED.value if carried_data else Outcome.EMPTY.value
     answered_unseen = asked and acknowledged and originator.state != ESTABLISHED and not only_reset
     if (flow.progressed and carried_data and not mostly_repeats(originator)) or answered_unseen:
         return Outcome.ONE_WAY.value

@@ -7,6 +7,7 @@ import numpy as np
 from featurize.addresses import address_digest
 from featurize.allowances import claim_loss, new_allowances, note_seen
 from featurize.flows.icmp import is_icmp
+from featurize.flows.services import FIRST_EPHEMERAL_PORT
 from featurize.jit import helper
 from featurize.packets import TCP
 
@@ -58,8 +59,8 @@ def _connection_digest(flow: Any, reverse: bool) -> Any:
 
 @helper
 def remember_roles(requests: Requests, flow: Any) -> None:
-    # Between equal UDP ports, either end may start the next exchange.
-    has_roles = flow.protocol == TCP or flow.src_port != flow.dest_port
+    # Between UDP peers, either may start the next exchange.
+    has_roles = flow.protocol == TCP or flow.dest_port < FIRST_EPHEMERAL_PORT <= flow.src_port
     if has_roles and flow.originator.spoke and flow.responder.spoke:
         digest = _connection_digest(flow, False)
         requests.expired[digest % np.uint64(_REMEMBERED_CONNECTIONS)] = digest

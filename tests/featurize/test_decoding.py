@@ -250,8 +250,7 @@ def test_each_vlan_and_tunnel_is_a_segment_of_its_own():
     ids=["priority tag", "priority", "mpls", "vxlan", "gtp"],
 )
 def test_both_directions_share_a_segment(there, back):
-    first, second = segments(there, back)
-    assert first == second
+    assert segments(there) == segments(back)
 
 
 def test_a_tag_that_the_kernel_took_out_equals_one_in_the_frame():
