@@ -76,8 +76,8 @@ class Pipeline:
         self._take(self.meter.finish())
         self.alerter.finish()
 
-    def run(self, source: Iterable[Traffic]) -> None:
-        self._take(self.meter.run(source))
+    def run(self, source: Iterable[Traffic], live: bool = False) -> None:
+        self._take(self.meter.run(source, live))
         self.alerter.finish()
 
     def totals(self) -> Totals:

@@ -39,17 +39,20 @@ class Reading:
             raise InputError(last)
         self._batches = chain(iter(first), batches)
 
+    @property
+    def is_pipe(self) -> bool:
+        return self._reader.total_bytes is None
+
     @contextmanager
     def frames(self, *, show_progress: bool = True) -> Iterator[Iterator[Traffic]]:
         """The batches, which end early at Ctrl-C so that what was read is still reported."""
-        is_pipe = self._reader.total_bytes is None
-        source: Iterator[FrameBatch | None] = polled(self._batches) if is_pipe else self._batches
+        source: Iterator[FrameBatch | None] = polled(self._batches) if self.is_pipe else self._batches
         batches = takewhile(lambda _: not self._interrupted.is_set(), source)
         with ExitStack() as stack:
             stack.enter_context(_first_interrupt_calls(self._interrupted.set))
             traffic = with_quiet_spells(batches)
             if self.packet_filter:
-                traffic = _filtered(traffic, self.packet_filter, is_pipe)
+                traffic = _filtered(traffic, self.packet_filter, self.is_pipe)
             if show_progress and on_terminal():
                 traffic = stack.enter_context(progress_bar(traffic, self._reader))
             yield traffic

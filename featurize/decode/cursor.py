@@ -62,6 +62,16 @@ IPV6 = ETHERTYPE + 0x86DD
 MPLS = ETHERTYPE + 0x8847
 TEREDO = UDP_PORT + 3544
 
+_CARRIER = np.dtype(
+    [
+        *((name, "u8") for name in ("src_high", "src_low", "dest_high", "dest_low")),
+        ("payload_bytes", "i8"),
+        ("segment", "u4"),
+        ("protocol", "u1"),  # 0 if there is none
+    ],
+    align=True,
+)
+
 CURSOR = np.dtype(
     [
         ("at", "i8"),  # where the next header starts
@@ -70,6 +80,7 @@ CURSOR = np.dtype(
         ("frames", "i8"),
         ("ipv4_id", "i8"),  # of the innermost IP header; 0 for IPv6
         ("checksum", "i8"),  # TCP's or UDP's, as it stands
+        ("carrier", _CARRIER),  # the innermost GRE or IP-in-IP packet, unless it is a mirror's
         # These three reach the packet with the next valid IP header.
         ("segment", "u4"),
         ("outer_vlan", "u2"),

@@ -18,6 +18,7 @@ from featurize.decode.cursor import (
     enter_vlan,
 )
 from featurize.decode.duplicates import Observations, is_second_copy, new_observations
+from featurize.decode.forged_tunnels import TunnelHistory, new_tunnel_history, rewrap_if_forged
 from featurize.decode.fragments import (
     LONGEST_ASSEMBLY,
     NONE,
@@ -71,6 +72,7 @@ class Decoder:
         self._cursor = np.zeros(1, CURSOR)
         self._progress = np.zeros(1, _PROGRESS)
         self._observations = new_observations()
+        self._tunnels = new_tunnel_history()
         self._fragments = new_fragments()
         self._assembly = np.empty(_ASSEMBLY_BYTES, np.uint8)
 
@@ -95,6 +97,7 @@ class Decoder:
                 self._cursor,
                 self._progress,
                 self._observations,
+                self._tunnels,
                 self._fragments,
                 self._assembly,
                 read_only(self._assembly),
@@ -127,6 +130,7 @@ def _decode_frames(
     cursors: np.ndarray,
     progresses: np.ndarray,
     observations: Observations,
+    tunnels: TunnelHistory,
     store: Fragments,
     assembly: np.ndarray,
     readable_assembly: np.ndarray,
@@ -138,7 +142,7 @@ def _decode_frames(
         if progress.frames < len(frames) and frames[progress.frames].time != NO_TIME:
             progress.now = frames[progress.frames].time
         slot = next_overdue(store, progress.now) if rings.oldest < rings.datagrams else NONE
-        cursor.layers = 0
+        cursor.layers = cursor.carrier.protocol = 0
         outcome, overdue = FRAGMENT, slot != NONE
         if not overdue:
             if progress.frames == len(frames):
@@ -170,6 +174,8 @@ def _decode_frames(
             elif outcome == DECODED:
                 _keep_payload(packet, progress)
         if outcome == DECODED:
+            if cursor.carrier.protocol and packet.segment != cursor.carrier.segment:
+                rewrap_if_forged(tunnels, cursor.carrier, packet)
             packet.frames, packet.overdue = cursor.frames, overdue
             progress.packets += 1
         elif outcome != FRAGMENT:

@@ -103,6 +103,7 @@ def walk(frame: np.ndarray, layer: int, cursor: Any, packet: Any) -> int:
             break
         if IP_PROTOCOL <= layer < UDP_PORT:
             protocol, payload_bytes, cursor.bridged = layer - IP_PROTOCOL, cursor.end - cursor.at, False
+            packet.protocol = protocol
         following = _decode_layer(layer, frame[cursor.at : cursor.end], cursor, packet)
         layer = _WITHOUT_DECODER[layer // LINK_TYPE - 1] if following == _NO_DECODER else following
     if layer in (DECODED, FRAGMENT, LINK_CONTROL):

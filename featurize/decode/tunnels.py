@@ -77,7 +77,17 @@ def _enter_tunnel(cursor: Any, packet: Any, network: int) -> None:
 
 
 @helper
+def _note_carrier(cursor: Any, packet: Any) -> None:
+    carrier = cursor.carrier
+    carrier.src_high, carrier.src_low = packet.src_high, packet.src_low
+    carrier.dest_high, carrier.dest_low = packet.dest_high, packet.dest_low
+    carrier.protocol, carrier.segment = packet.protocol, packet.segment
+    carrier.payload_bytes = cursor.end - cursor.at
+
+
+@helper
 def ip_in_ip(data: np.ndarray, cursor: Any, packet: Any) -> int:
+    _note_carrier(cursor, packet)
     _enter_tunnel(cursor, packet, 0)
     return RAW_IP
 
@@ -102,9 +112,11 @@ def gre(data: np.ndarray, cursor: Any, packet: Any) -> int:
         size += _GRE_FIELD.size
     if flags & _GRE_ACKNOWLEDGEMENT and version == _PPTP_VERSION:
         size += _GRE_FIELD.size
+    layer = ETHERTYPE + read(data, _GRE.ethertype)
+    if layer not in (ERSPAN_II, ERSPAN_III):
+        _note_carrier(cursor, packet)
     _enter_tunnel(cursor, packet, key)
     cursor.at += size
-    layer = ETHERTYPE + read(data, _GRE.ethertype)
     cursor.bridged = layer in (BRIDGED_ETHERNET, ERSPAN_II, ERSPAN_III)
     if layer == ERSPAN_II and not flags & _GRE_SEQUENCE:  # type I, which has no header of its own
         cursor.end_unknown = True

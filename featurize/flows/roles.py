@@ -48,17 +48,24 @@ def review_roles(requests: Requests, flow: Any) -> None:
         is_icmp_reply = is_icmp(flow.protocol) and role_of(flow.protocol, flow.src_port) == REPLY
         if (is_icmp_reply and not flow.icmp_answered) or not (client.spoke or server.packets):
             flow.request_missed = flow.request_missed or claim_lost_request(requests, flow, True)
+        elif server.spoke and not client.spoke and not flow.progressed:
+            _change_roles(requests, flow)  # the reset was timed before the packet that drew it
         return
     if client.spoke:
         return
     flow.request_missed = flow.request_missed or claim_lost_request(requests, flow, False)
     # A refusal shows that the tap sees the supposed client, which therefore never asked.
     if server.spoke and (client.packets > 0 or server.icmp_refused) and is_unsolicited(flow):
-        _swap_ends(flow)
-        swap_records(client, server)
-        flow.began_with_answer = flow.inspected = False
-        flow.inspection_over = True
-        note_request(requests, flow)
+        _change_roles(requests, flow)
+
+
+@helper
+def _change_roles(requests: Requests, flow: Any) -> None:
+    _swap_ends(flow)
+    swap_records(flow.originator, flow.responder)
+    flow.began_with_answer = flow.inspected = False
+    flow.inspection_over = True
+    note_request(requests, flow)
 
 
 @helper

@@ -91,8 +91,8 @@ def test_a_missing_or_impossible_time_is_no_time(read_bytes):
     )
 
 
-def test_a_declared_frame_check_sequence_is_left_out(read_bytes):
-    frame, with_fcs = Frame(START, b"frame"), Frame(START, b"frame+FCS")
+def test_a_declared_frame_check_sequence_is_left_out_of_the_length(read_bytes):
+    frame, with_fcs = Frame(START, b"frame+FCS", cut=-4), Frame(START, b"frame+FCS")
     assert read_bytes(pcap([with_fcs], flags=0x24000000))[0] == [frame]
     for length in (4, 32):
         content = section() + interface(options={13: bytes([length])}) + packet_block(with_fcs, START // 1000)

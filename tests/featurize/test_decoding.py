@@ -114,6 +114,13 @@ def test_a_closed_window_is_noted_only_if_it_was_captured(window, snap_length, c
     assert decode([frame.snapped(snap_length)]).fields("window_closed") == [(closed,)]
 
 
+@pytest.mark.parametrize("fcs", [b"", b"+FCS"])
+def test_a_declared_fcs_costs_no_payload_whether_or_not_it_is_there(fcs):
+    assert decode([Frame(START, bytes(ETHER / SYN / b"PASS x\r\n") + fcs, cut=-4)]).payloads == [
+        b"PASS x\r\n"
+    ]
+
+
 def test_tcp_needs_only_its_header_up_to_the_flags():
     (frame,) = on_ethernet(V4 / TCP(flags="PA", options=[("MSS", 1)]) / bytes(100))
     assert decode([frame.snapped(48)]).fields("tcp_flags", "payload_bytes", "payload_captured") == [

@@ -15,6 +15,7 @@ from scapy.layers.inet6 import (
     fragment6,
 )
 from scapy.layers.ipsec import AH
+from scapy.layers.sctp import SCTP, SCTPChunkAbort, SCTPChunkInit
 
 from tools.fuzz.containers import SECOND, Frame
 from tools.fuzz.wrappings import RAW_IP
@@ -93,6 +94,21 @@ def logins() -> list[Frame]:
     frames = timed(packet for talk in talks for packet in talk)
     # With an IP length of 0, a payload stays valid when a mutation changes its size.
     return [frame._replace(data=frame.data[:2] + bytes(2) + frame.data[4:]) for frame in frames]
+
+
+@cache
+def other_protocols() -> list[Frame]:
+    """Protocols with no ports, SCTP, and answers that nobody asked for."""
+    out, back = IP(src=CLIENT, dst=SERVER), IP(src=SERVER, dst=CLIENT)
+    probes = [
+        IP(src=CLIENT, dst=SERVER, proto=number) / bytes(size) for number in (47, 50) for size in (0, 70)
+    ]
+    probes += [out / SCTP(sport=40000, dport=3868) / SCTPChunkInit(), out / UDP(sport=123) / bytes(20)]
+    refusals = [back / ICMP(type=3, code=2) / bytes(probe) for probe in probes]
+    answers = [back / SCTP(sport=3868, dport=40000) / SCTPChunkAbort(), back / ICMP(type=0)]
+    return timed(
+        [*probes, *refusals, *answers, out / TCP(flags="SA"), back / TCP(sport=80, dport=20, flags="R")]
+    )
 
 
 @cache

@@ -66,7 +66,7 @@ def _read_captures(settings: Settings, policy: "Policy") -> int:
         if settings.metrics:
             server.start(registry)
         with reading.frames() as frames:
-            pipeline.run(frames)
+            pipeline.run(frames, live=reading.is_pipe)
     status = reading.conclude(summary_lines(pipeline.totals()))
     if settings.state:
         save_state(settings.state, pipeline.extractor.export_state())

@@ -2,7 +2,7 @@ import random
 import struct
 
 import pytest
-from scapy.layers.inet import ICMP, IP
+from scapy.layers.inet import ICMP, IP, UDP
 from scapy.layers.inet6 import ICMPv6ParamProblem, IPv6
 from scapy.layers.sctp import SCTP, SCTPChunkAbort, SCTPChunkCookieEcho, SCTPChunkInit, SCTPChunkInitAck
 
@@ -62,6 +62,19 @@ def test_a_flood_of_junk_or_of_one_packet_shows_as_repeats(protocol, header):
     rng = random.Random(1)
     for payloads in ([b"X" * 99] * 500, [rng.randbytes(99) for _ in range(500)]):
         assert stream(protocol, [header + payload for payload in payloads])["peak_repeats"] > 450
+
+
+@pytest.mark.parametrize("forged", [True, False])
+def test_a_tunnel_whose_inner_addresses_never_recur_is_a_flood_on_its_endpoint(forged):
+    rng, outer, inner = (
+        random.Random(1),
+        bytes(IP(src=CLIENT, dst=SERVER, proto=47, len=0)),
+        bytes(OUT / UDP()),
+    )
+    addresses = [rng.randbytes(4) + (rng.randbytes(4) if forged else inner[16:20]) for _ in range(500)]
+    records = records_of(decoded(outer + GRE_OF_IP + inner[:12] + each + inner[20:] for each in addresses))
+    floods = [pick(each, "src_ip", "dest_ip") for each in records if each["peak_repeats"] > 400]
+    assert (floods, len(records)) == (([(CLIENT, SERVER)], 65) if forged else ([], 500))
 
 
 def test_a_real_tunnel_seen_one_way_shows_no_repeats():

@@ -41,6 +41,14 @@ def test_an_address_ending_in_255_is_a_broadcast_only_from_inside(sender, receiv
     assert pick(record, "src_ip", "unsolicited") == ((sender, 0) if is_broadcast else (receiver, 1))
 
 
+def test_a_reset_that_is_timed_before_its_cause_does_not_make_the_victim_the_source():
+    reset, probe = (
+        tcp(0, (VICTIM, 80), (ATTACKER, 53), "R", 9),
+        tcp(0.001, (ATTACKER, 53), (VICTIM, 80), "A", 7, 9),
+    )
+    assert pick(only_record([reset, probe]), *ROLES) == (ATTACKER, "stray", 0)
+
+
 def test_a_flood_of_answers_in_one_connection_shows_as_repeats():
     rng, ends = random.Random(1), ((ATTACKER, 443), (VICTIM, 5000))
     for flood in (
