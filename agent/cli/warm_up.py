@@ -16,6 +16,7 @@ from agent.policy import Policy
 from featurize.capture.stream import CaptureStream
 from featurize.decode import Decoder
 from featurize.flows.extractor import Extractor
+from featurize.flows.skew import Aligner
 from featurize.packets import PACKET, UDP, FrameBatch, PacketBatch
 from featurize.schema import SECOND, SNAPSHOT
 from featurize.windows.decaying import DecayingWindows
@@ -62,7 +63,7 @@ def _slide_windows(_: Policy) -> None:
 def _decode(_: Policy) -> None:
     decoder = Decoder()
     for frames in _frames():
-        decoder.decode(frames)
+        list(Aligner().feed(decoder.decode(frames)))
     decoder.finish()
 
 

@@ -43,7 +43,7 @@ class Sensor:
 
     def run(self) -> None:
         """Until `stop`, and then until everything that was captured is scored."""
-        self._pipeline.run(self._traffic())
+        self._pipeline.run(self._traffic(), live=True)
         self._state.copy(self._pipeline.extractor, self._source.place.steps)
         self._confusion_counter.finish()
 

@@ -79,7 +79,7 @@ CURSOR = np.dtype(
         ("layers", "i8"),
         ("frames", "i8"),
         ("ipv4_id", "i8"),  # of the innermost IP header; 0 for IPv6
-        ("checksum", "i8"),  # TCP's or UDP's, as it stands
+        ("checksum", "i8"),  # the transport header's, as it stands
         ("carrier", _CARRIER),  # the innermost GRE or IP-in-IP packet, unless it is a mirror's
         # These three reach the packet with the next valid IP header.
         ("segment", "u4"),

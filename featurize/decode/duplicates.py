@@ -9,7 +9,10 @@ from featurize.jit import helper
 from featurize.jit.intrinsics import fold_multiply
 from featurize.packets import TCP
 
-_WINDOW = 5 * 10**6  # nanoseconds
+_WINDOW, _SHORT_WINDOW = 5 * 10**6, 10**6  # nanoseconds
+_FIRST_TELLING_ID = 2
+"""Senders that do not number their packets use 0, and packet crafting tools 1."""
+
 _OBSERVATIONS = 1 << 10
 _OBSERVATION = np.dtype([("time", "i8"), ("digest", "u4"), ("copies", "u4")])
 _WORD = layout(value=8)
@@ -38,12 +41,14 @@ def is_second_copy(observations: Observations, data: np.ndarray, cursor: Any, pa
     observation = recent[
         row ^ ((second.digest == tag) | ((first.digest != tag) & (second.time < first.time)))
     ]
-    repeats = observation.digest == tag and abs(packet.time - observation.time) <= _WINDOW
-    copies = observation.copies + 1 if repeats else 1
+    gap = abs(packet.time - observation.time)
+    copies = observation.copies + 1 if observation.digest == tag and gap <= _WINDOW else 1
     observation.digest, observation.time, observation.copies = tag, packet.time, copies
     if copies <= 3:
         doubling[0] = min(max(doubling[0] + (2 if copies == 2 else -1), 0), _MOST_DOUBLING)
-    return copies == 2 or (copies % 2 == 0 and doubling[0] >= _DOUBLING)
+    if doubling[0] >= _DOUBLING:
+        return copies % 2 == 0
+    return copies == 2 and (gap <= _SHORT_WINDOW or cursor.ipv4_id >= _FIRST_TELLING_ID)
 
 
 @helper(forceinline=True)

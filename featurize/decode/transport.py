@@ -15,7 +15,7 @@ _TCP = layout(src_port=2, dest_port=2, sequence=4, acknowledgement=4, words=1, f
 _TCP_REST = layout(_start=_TCP.size, window=2, checksum=2)
 SHORTEST_TCP_HEADER = 20
 _UDP = layout(src_port=2, dest_port=2, length=2, checksum=2)
-_ICMP = layout(kind=1, code=1, _checksum=2, rest=4)
+_ICMP = layout(kind=1, code=1, checksum=2, rest=4)
 _RESERVED_ICMP_TYPE = 255
 _SCTP = layout(src_port=2, dest_port=2, _tag=4, _checksum=4)
 _FIRST_CHUNK = layout(_common=_SCTP.size, kind=1, _flags=1, length=2)
@@ -108,7 +108,7 @@ def icmp(data: np.ndarray, cursor: Any, packet: Any) -> int:
     packet.protocol = ICMP
     packet.src_port = read(data, _ICMP.kind)
     packet.dest_port = read(data, _ICMP.code)
-    packet.sequence = read(data, _ICMP.rest)
+    packet.sequence, cursor.checksum = read(data, _ICMP.rest), read(data, _ICMP.checksum)
     return DECODED
 
 

@@ -46,6 +46,7 @@ def test_a_flood_of_one_packet_keeps_its_size_on_a_tap_that_doubles_everything()
     "frames",
     [
         spaced([datagram(7)] * 2, gap=20 * MILLISECOND),
+        spaced([datagram(0)] * 2, gap=3 * MILLISECOND),
         spaced([datagram(7), datagram(8)]),
         spaced([datagram(7), datagram(7, payload=b"87654321")]),
         spaced([datagram(7, ICMP(seq=1)), datagram(7, ICMP(seq=2))]),

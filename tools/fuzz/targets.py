@@ -18,14 +18,15 @@ from agent.outputs.state_file import restore_state, save_state
 from featurize.capture import CaptureReader
 from featurize.decode import Decoder
 from featurize.flows import Extractor
-from featurize.packets import FrameBatch
+from featurize.flows.skew import Aligner
+from featurize.packets import FrameBatch, PacketBatch
 from featurize.schema import SNAPSHOT
 from models.errors import ModelError
 from models.explain import explain
 from models.model_file import load_model
 from tools.fuzz.containers import CONTAINERS, SECOND, Frame, frame_batch, frames_of
 from tools.fuzz.mutate import mutate_bytes, mutate_frame, mutate_json
-from tools.fuzz.traffic import START, fragment_storm, logins, mixed_traffic
+from tools.fuzz.traffic import START, fragment_storm, logins, mixed_traffic, other_protocols
 from tools.fuzz.wrappings import WRAPPINGS, wrap
 
 _PROJECT = Path(__file__).parents[2]
@@ -53,6 +54,32 @@ def packets(rng: Random, folder: Path) -> int:
         "the snapshots depend on batches or on bytes outside their frames"
     )
     return len(frames)
+
+
+def clocks(rng: Random, folder: Path) -> int:
+    """Correcting two clocks, however they jump, changes nothing but the times and order of the packets."""
+    frames = _traffic(rng, _FRAMES_PER_CASE, share_mutated=rng.choice((0, 0.1)))
+    skew, size = round(rng.uniform(-12, 12) * SECOND), rng.randrange(1, 500)
+    decoder, aligner = Decoder(), Aligner()
+    aligner.look_ahead = rng.random() < 0.5
+    taken, given = [], []
+    for at in range(0, len(frames), size):
+        taken.append(decoder.decode(frame_batch(frames[at : at + size])))
+        rows = taken[-1].packets
+        rows["time"][rows["src_low"] > rows["dest_low"]] += skew
+        given += aligner.feed(taken[-1])
+    given += aligner.finish()
+    assert _contents(given) == _contents(taken), "a packet was lost or altered"
+    return len(frames)
+
+
+def _contents(batches: Iterable[PacketBatch]) -> list[tuple[int, int, bytes]]:
+    fields = ["src_low", "sequence", "payload_offset", "payload_captured"]
+    return sorted(
+        (source, sequence, data[offset : offset + size].tobytes())
+        for rows, data in batches
+        for source, sequence, offset, size in rows[fields].tolist()
+    )
 
 
 def files(rng: Random, folder: Path) -> int:
@@ -124,6 +151,7 @@ def states(rng: Random, folder: Path) -> int:
 
 TARGETS: dict[str, Callable[[Random, Path], int]] = {
     "packets": packets,
+    "clocks": clocks,
     "files": files,
     "models": models,
     "states": states,
@@ -174,7 +202,7 @@ def _samples() -> list[list[list[Frame]]]:
     """Groups of captures. Each group is drawn from equally often."""
     wrapped = [wrap(mixed_traffic(), name) for name in WRAPPINGS]
     recorded = [frames_of(CaptureReader([path])) for path in sorted(_PROJECT.glob("pcaps/*.pcap"))]
-    return [wrapped, wrapped, [logins()], [fragment_storm()], recorded]
+    return [wrapped, wrapped, [logins()], [fragment_storm(), other_protocols()], recorded]
 
 
 @cache
