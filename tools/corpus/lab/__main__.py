@@ -1,16 +1,18 @@
 """python -m tools.corpus.lab --out DIR"""
 
 import argparse
-import csv
+import json
 import os
 import secrets
 import subprocess
 import sys
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from tools.corpus.lab.folder import Folder
+from tools.corpus.lab.hosts import LabError
 from tools.corpus.lab.scenarios import COMMAND_SECONDS, Scenario, load_scenarios
 
 _UNSHARE = ["unshare", "--net", "--mount", "--uts", "--ipc", "--pid", "--mount-proc", "--kill-child"]
@@ -37,72 +39,45 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--jobs must be at least 1")
     if os.geteuid() != 0:
         parser.error("creating network namespaces needs root")
-    folder = args.out.resolve()
     try:
-        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        folder = Folder(args.out.resolve(), list(scenarios))
     except OSError as error:
         parser.error(f"{args.out}: {error.strerror}")
-    missing = [each for each in chosen if not (folder / _capture_name(each)).exists()]
+    missing = [each for each in chosen if not folder.has(each)]
+    folder.write_lists()
     try:
         with ThreadPoolExecutor(args.jobs) as pool:
             succeeded = list(pool.map(lambda scenario: _record(scenario, folder), missing))
     except KeyboardInterrupt:
         return _INTERRUPTED
-    finally:
-        _write_manifest(scenarios, folder)
     return 0 if all(succeeded) else 1
 
 
-def _record(scenario: Scenario, folder: Path) -> bool:
-    partial, log = folder / f".{scenario.name}.partial", folder / "logs" / f"{scenario.name}.log"
-    limit = ["timeout", "--foreground", "--signal=KILL", str(COMMAND_SECONDS + _SETUP_SECONDS)]
+def _record(scenario: Scenario, folder: Folder) -> bool:
+    log = folder.log(scenario)
+    seconds = COMMAND_SECONDS * len(scenario.steps) + _SETUP_SECONDS
+    limit = ["timeout", "--foreground", "--signal=KILL", str(seconds)]
     # A clean environment keeps the user's proxies, agents and settings away from the tools.
     environment = {"PATH": "/usr/sbin:/usr/bin", "TERM": "xterm", "PASSWORD": secrets.token_hex(5)}
-    with log.open("w") as output:
-        status = subprocess.run(
-            [*limit, *_UNSHARE, sys.executable, "-m", "tools.corpus.lab.recording", scenario.name, partial],
+    with log.open("w") as output, TemporaryDirectory() as scratch:
+        capture, marks = Path(scratch, "capture"), Path(scratch, "marks")
+        recorder = [sys.executable, "-m", "tools.corpus.lab.recording", scenario.name]
+        failed = subprocess.run(
+            [*limit, *_UNSHARE, *recorder, capture, marks],
             cwd=_PROJECT,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
         ).returncode
-    if status:
-        partial.unlink(missing_ok=True)
-    else:
-        _write_labels(scenario, folder)
-        partial.replace(folder / _capture_name(scenario))
-    sys.stderr.write(f"{scenario.name}: {f'failed, see {log}' if status else 'recorded'}\n")
-    return status == 0
-
-
-def _write_labels(scenario: Scenario, folder: Path) -> None:
-    rows = [("src_ip", "class"), ("", "normal")]
-    if scenario.traffic_class != "normal":
-        rows.append((scenario.client, scenario.traffic_class))
-    _write_csv(folder / _labels_name(scenario), rows)
-
-
-def _write_manifest(scenarios: Iterable[Scenario], folder: Path) -> None:
-    rows = [
-        (_capture_name(each), _labels_name(each), each.group, "recorded by corpus.lab")
-        for each in scenarios
-        if (folder / _capture_name(each)).exists()
-    ]
-    _write_csv(folder / "manifest.csv", [("capture", "labels", "group", "origin"), *rows])
-
-
-def _capture_name(scenario: Scenario) -> str:
-    return f"{scenario.name}.pcap.gz"
-
-
-def _labels_name(scenario: Scenario) -> str:
-    return f"{scenario.name}.labels.csv"
-
-
-def _write_csv(path: Path, rows: Iterable[tuple[str, ...]]) -> None:
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
+        if not failed:
+            try:
+                folder.add(scenario, capture.read_bytes(), json.loads(marks.read_text()))
+            except LabError as error:
+                failed = True
+                output.write(f"{error}\n")
+    sys.stderr.write(f"{scenario.name}: {f'failed, see {log}' if failed else 'recorded'}\n")
+    return not failed
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ from pathlib import Path
 from tools.corpus.lab.scenarios import Scenario
 
 WORK = Path("/run/lab")
-CLIENT_LINK, _SERVER_LINK, _SERVER_MAC = "lab0", "lab1", "02:00:00:00:00:01"
+CLIENT_LINK, _SERVER_LINK, SERVER_MAC = "lab0", "lab1", "02:00:00:00:00:01"
 ON_SERVER = ("ip", "netns", "exec", "server")
 
-_GATEWAY, _BYSTANDER, _TARGET = 1, 5, 10
-_LIVE_HOSTS = range(_TARGET, _TARGET + 60, 2)
+_GATEWAY, TARGET = 1, 10
+_LIVE_HOSTS = range(TARGET, TARGET + 60, 2)
 _START_SECONDS = 60
 _SSHD = "/usr/sbin/sshd -D -f /etc/lab/sshd.conf"
 
@@ -34,11 +34,29 @@ SERVICES = {
     "web": ("nginx -c /etc/lab/nginx.conf", 80),
     "dns": ("dnsmasq -k -C /dev/null -R --address=/lab.test/198.19.0.1 --address=/#/", 53),
     "iperf": ("iperf3 -s -B $TARGET", 5201),
+    "iperf-tunnel": ("iperf3 -s -B 198.19.255.1", 5201),
     "redis": ("redis-server --requirepass $PASSWORD --protected-mode no", 6379),
     "ldap": ("source /etc/lab/serve.sh ldap", 389),
     "smb": ("source /etc/lab/serve.sh smb", 445),
     "postgresql": ("source /etc/lab/serve.sh postgresql", 5432),
     "vnc": ("source /etc/lab/serve.sh vnc", 5900),
+    "web-high-ports": ("source /etc/lab/serve.sh web-high-ports", 8443),
+    "blog": ("/usr/bin/python3 /etc/lab/blog.py", 8001),
+    "negotiate": ("source /etc/lab/serve.sh negotiate", 5985),
+    "dns-large": ("source /etc/lab/serve.sh dns-large", 53),
+    "snmp": ("source /etc/lab/serve.sh snmp", 161),
+    "sip": ("source /etc/lab/serve.sh sip 5060", 5060),
+    "sip-forbidding": ("source /etc/lab/serve.sh sip 5080 -A FORBID", 5080),
+    "kerberos": ("source /etc/lab/serve.sh kerberos", 88),
+    "rdp": ("source /etc/lab/serve.sh rdp", 3389),
+    "pgbouncer": ("source /etc/lab/serve.sh pgbouncer 6432 md5", 6432),
+    "pgbouncer-scram": ("source /etc/lab/serve.sh pgbouncer 5433 scram-sha-256", 5433),
+    "memcached": ("memcached -u alice -t 1 -l $TARGET -U 11211", 11211),
+    "syslog": ("socat -u UDP6-RECV:514 /dev/null", 514),
+    "openvpn": ("source /etc/lab/tunnel.sh openvpn server", None),
+    "wireguard": ("source /etc/lab/tunnel.sh wireguard server", None),
+    "vxlan": ("source /etc/lab/tunnel.sh vxlan server", None),
+    "ip-in-ip": ("source /etc/lab/tunnel.sh ip-in-ip server", None),
     "peers": ("/usr/bin/python3 /etc/lab/peers.py serve", 6881),
     "firewall": ("nft -f /etc/lab/firewall.nft", None),
 }
@@ -70,26 +88,27 @@ def make_private_files() -> None:
         run(f"mount -t overlay lab -o lowerdir=/{folder},upperdir={upper},workdir={scratch} /{folder}")
     shutil.copytree(Path(__file__).with_name("etc"), "/etc", dirs_exist_ok=True)
     os.chdir(WORK)
+    os.environ["HOME"] = str(WORK)
     run("source /etc/lab/prepare.sh")
 
 
 def connect_hosts(scenario: Scenario) -> dict[str, str]:
     """Join this namespace to a new one for the servers. Returns the variables that commands use."""
     clients, servers = scenario.client_network, scenario.server_network
-    gateway, target, bystander = clients[_GATEWAY], servers[_TARGET], clients[_BYSTANDER]
+    gateway, target, bystander = clients[_GATEWAY], servers[TARGET], scenario.bystander
     at_once = "nodad" if scenario.ipv6 else ""
     on_link = f"/{clients.prefixlen} {at_once}"
     server_addresses = [f"{gateway}{on_link}", *(f"{servers[host]} {at_once}" for host in _LIVE_HOSTS)]
     added = "\n".join(f"address add {address} dev {_SERVER_LINK}" for address in server_addresses)
     run(f"""
         ip netns add server
-        ip link add {CLIENT_LINK} type veth peer name {_SERVER_LINK} address {_SERVER_MAC} netns server
+        ip link add {CLIENT_LINK} type veth peer name {_SERVER_LINK} address {SERVER_MAC} netns server
         for link in lo {CLIENT_LINK}; do ip link set $link up; done
         for link in lo {_SERVER_LINK}; do ip -n server link set $link up; done
         ip -n server -batch - <<< '{added}'
         ip address add {scenario.client}{on_link} dev {CLIENT_LINK}
         ip address add {bystander}{on_link} dev {CLIENT_LINK} {"preferred_lft 0" if scenario.ipv6 else ""}
-        ip neighbour add {gateway} lladdr {_SERVER_MAC} dev {CLIENT_LINK}
+        ip neighbour add {gateway} lladdr {SERVER_MAC} dev {CLIENT_LINK}
         ip route add {servers} via {gateway} src {scenario.client}
     """)
     require_isolation(" ".join(ON_SERVER))
@@ -99,8 +118,9 @@ def connect_hosts(scenario: Scenario) -> dict[str, str]:
         "NET": str(servers[0]) if scenario.ipv6 else str(servers[0]).removesuffix("0"),
         "LIVE": " ".join(str(servers[host]) for host in _LIVE_HOSTS),
         "V6": "-6" if scenario.ipv6 else "",
-        "BYSTANDER": str(bystander),
-        "GATEWAY_MAC": _SERVER_MAC,
+        "CLIENT": scenario.client,
+        "BYSTANDER": bystander,
+        "GATEWAY_MAC": SERVER_MAC,
     }
 
 
@@ -110,7 +130,7 @@ def start_services(names: tuple[str, ...]) -> None:
         command, port = SERVICES[name]
         service = subprocess.Popen([*ON_SERVER, "bash", "-c", command])
         deadline = time.monotonic() + _START_SECONDS
-        while not (run(f"ss -N server -Hltn sport = {port}") if port else service.wait() == 0):
+        while not (run(f"ss -N server -Hltun sport = {port}") if port else service.wait() == 0):
             if service.poll() or time.monotonic() > deadline:
                 raise LabError(f"the {name} service did not start")
             time.sleep(0.2)

@@ -65,3 +65,58 @@ brute() {
     nmap $V6 -n -Pn -p "$2" --script "+$1-brute" "$TARGET" \
         --script-args "userdb=users.txt,passdb=$(guesses "$3"),brute.threads=$4,brute.start=$4,unpwdb.timelimit=70s,$5"
 }
+
+# paths COUNT: the name of a file with that many of the paths that dirb tries.
+paths() { grep -E '^[a-zA-Z0-9_.-]+$' /usr/share/dirb/wordlists/common.txt | shuf -n "$1" > paths.txt; echo paths.txt; }
+
+# names COUNT LENGTH DOMAIN: the name of a file with that many queries for random names.
+names() { tr -dc a-z0-9 < /dev/urandom | fold -w "$2" | head -n "$1" | sed "s/$/.$3 A/" > names.txt; echo names.txt; }
+
+# nth NUMBER: one of the server's addresses, counting round and round.
+nth() { local live=($LIVE); echo "${live[$1 % ${#live[@]}]}"; }
+
+# visit [SCHEME]: a browser loads a page and its parts.
+visit() { fetch "${1:-http}://$HOST/"{,files/$((RANDOM % 80 + 1)),files/$((RANDOM % 80 + 1)),files/$((RANDOM % 90 + 1))}; }
+
+# xmlrpc PASSWORD: the body of a login by XML-RPC.
+xmlrpc() {
+    printf '<methodCall><methodName>wp.getUsersBlogs</methodName><params>%s</params></methodCall>' \
+        "$(printf '<param><value>%s</value></param>' alice "$1")"
+}
+
+# negotiate PASSWORD URL: logs in by NTLM under Negotiate, and prints the status.
+negotiate() {
+    echo "LAB:alice:$1" > ntlm.client
+    NTLM_USER_FILE=ntlm.client curl -s -g -o /dev/null -w '%{http_code}\n' --negotiate -u : "${@:2}"
+}
+
+# display: starts an X server for the RDP programs, which only this host can reach.
+display() {
+    Xvfb :78 -noreset -nolock -nolisten unix -screen 0 640x480x24 &
+    export DISPLAY=:78
+    until [[ $(ss -Hxl src @/tmp/.X11-unix/X78) ]]; do sleep 0.2; done
+}
+
+# rdp USER PASSWORD: logs in with FreeRDP, once there is a display.
+rdp() { DISPLAY=:78 xfreerdp "/v:$HOST" "/u:$1" "/p:$2" /cert:ignore /sec:nla /log-level:ERROR "${@:3}"; }
+
+# tunnel KIND: opens the client's end of the tunnel of that service.
+tunnel() { source /etc/lab/tunnel.sh "$1" client; }
+
+# scapy PACKETS PAUSE: sends what Scapy makes of the expression, in which `ip` is a header for the server.
+scapy() {
+    /usr/bin/python3 -c "
+from scapy.all import *
+ip = IP${V6:+v6}(src='$CLIENT', dst='$TARGET')
+sendp([Ether(dst='$GATEWAY_MAC', src='02:00:00:00:00:02') / packet for packet in $1], iface='lab0', inter=$2, verbose=0)"
+}
+
+# putty PASSWORD ARGUMENT...: PuTTY's command-line client.
+putty() { plink -batch -hostkey "$(ssh-keygen -lf host_key.pub | cut -d ' ' -f 2)" -pw "$@"; }
+
+# disabled_account NAME: Samba says that it is disabled only to one who knows its password.
+disabled_account() {
+    useradd "$1"
+    printf '%s\n' "$PASSWORD" "$PASSWORD" | smbpasswd -s -a "$1"
+    smbpasswd -d "$1"
+}

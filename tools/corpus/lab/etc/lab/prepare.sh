@@ -21,3 +21,9 @@ chown -R alice: alice
 cp -r alice/files www/
 printf '%*s' 2500 '' > www/index.html
 head -c 4M /dev/urandom > www/large
+
+# Pages for crawlers. Links beyond the 80th page are broken.
+mkdir www/pages
+for number in {1..80}; do
+    printf '<a href="%s.html">more</a>\n' $((number + 1)) $((RANDOM % 110 + 1)) $((RANDOM % 110 + 1)) > "www/pages/$number.html"
+done
