@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from scapy.all import ICMP, IP, TCP, UDP, Ether, IPv6, fragment, rdpcap, wrpcap
 
@@ -72,7 +73,7 @@ def times(packets):
 
 
 def classes_by_port(folder):
-    snapshots = read_snapshots(folder / "probe-test-1.pcap.gz")
+    snapshots = np.concatenate(list(read_snapshots([folder / "probe-test-1.pcap.gz"])))
     classes = read_labels(folder / "probe-test-1.labels.csv").classes(snapshots)
     names = [None if index == UNLABELLED else CLASSES[index] for index in classes]
     return set(zip(snapshots["dest_port"].tolist(), names, strict=True))
@@ -121,6 +122,16 @@ def test_reflection_keeps_only_answers_with_all_their_fragments(tmp_path):
     ((reflector, victim),) = {(packet[IP].src, packet[IP].dst) for packet in edited}
     assert len(edited) == 3 and victim == SERVER and reflector not in (CLIENT, SERVER)
     assert {kind for _, kind in classes_by_port(tmp_path)} == {"dos"}
+
+
+def test_packets_that_pose_as_replies_are_labelled_but_not_the_victims_own(tmp_path):
+    packets = [sent(0, TCP(sport=443, dport=40_000, flags="SA")), sent(1, ICMP()), answered(2, ICMP(type=0))]
+    add(tmp_path, [Step("", "probe")], packets, [[0]])
+    assert (tmp_path / "probe-test-1.labels.csv").read_text().splitlines()[1:] == [
+        "normal,,,,,",
+        f"probe,{CLIENT},,,,",
+        f"probe,,{CLIENT},443,,",
+    ]
 
 
 def test_two_attacks_at_once_from_one_source_are_labelled_apart(tmp_path):

@@ -68,6 +68,14 @@ class Connection:
     def end(self) -> float:
         return self.frames[-1].time
 
+    @property
+    def may_pass_for_a_reply(self) -> bool:
+        """Then a record may name the server as its source."""
+        data = self.frames[0].data
+        tcp = data[read_header(data, ETHERNET_BYTES).payload_at :]
+        is_syn = self.ends.protocol == TCP and tcp[_TCP_FLAGS] == bytes([SYN])
+        return self.ends.server_port is not None and not is_syn
+
 
 def read_frames(pcap: bytes) -> Iterator[Frame]:
     at = PCAP_HEADER_BYTES

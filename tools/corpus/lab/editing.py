@@ -25,8 +25,8 @@ Turn = list[Connection]
 _MOST_SUBNETS = 60  # for one step, of the 255 that IPv4 has to spare
 _IPV4_BYTES = 4
 _SOURCE_AT = {4: 12, 16: 8}  # by the length of an address
-_IPV4_CHECKSUM_AT = 10
-_CHECKSUM_AT = {TCP: 16, UDP: 6, ICMPV6: 2}  # those that cover the addresses
+_IPV4_CHECKSUM_AT, _ICMP_CHECKSUM_AT = 10, 2
+_CHECKSUM_AT = {TCP: 16, UDP: 6, ICMPV6: _ICMP_CHECKSUM_AT}  # those that cover the addresses
 
 
 def edit(
@@ -126,8 +126,12 @@ def _reflect(connection: Connection, reflector: bytes, victim: bytes) -> None:
 def _readdress(connection: Connection, client: bytes, server: bytes) -> None:
     new = {connection.ends.client: client, connection.ends.server: server}
     for frame in connection.frames:
-        if at := quoted_at(frame, read_header(frame.data, ETHERNET_BYTES)):
+        header = read_header(frame.data, ETHERNET_BYTES)
+        if at := quoted_at(frame, header):
+            quoted = slice(at, len(frame.data) & ~1)
+            before = frame.data[quoted]
             _replace_addresses(frame.data, at, new)
+            _mend_checksum(frame.data, header.payload_at + _ICMP_CHECKSUM_AT, before, frame.data[quoted])
         _replace_addresses(frame.data, ETHERNET_BYTES, new)
     connection.ends = connection.ends._replace(client=client, server=server)
 
@@ -142,7 +146,11 @@ def _replace_addresses(data: bytearray, at: int, new: dict[bytes, bytes]) -> Non
     if header.protocol in _CHECKSUM_AT and not header.is_later_fragment:
         checksums.append(header.payload_at + _CHECKSUM_AT[header.protocol])
     for place in checksums:
-        if len(old := data[place : place + 2]) == 2:
-            # RFC 1624: a one's complement sum is the whole number modulo 65,535.
-            checksum = (int.from_bytes(old) + int.from_bytes(before) - int.from_bytes(after)) % 0xFFFF
-            data[place : place + 2] = checksum.to_bytes(2)
+        _mend_checksum(data, place, before, after)
+
+
+def _mend_checksum(data: bytearray, at: int, before: bytes | bytearray, after: bytes | bytearray) -> None:
+    """As in RFC 1624. A one's complement sum of words is the whole number modulo 65,535."""
+    if len(old := data[at : at + 2]) == 2:
+        checksum = (int.from_bytes(old) + int.from_bytes(before) - int.from_bytes(after)) % 0xFFFF
+        data[at : at + 2] = checksum.to_bytes(2)

@@ -1,4 +1,4 @@
-"""The folder of recordings. Its lists are whole and true at every moment, so it can be read while it fills."""
+"""The folder of recordings. Its lists are true at every moment, so it can be read while it fills."""
 
 import csv
 import gzip

@@ -50,7 +50,7 @@ SERVICES = {
     "kerberos": ("source /etc/lab/serve.sh kerberos", 88),
     "rdp": ("source /etc/lab/serve.sh rdp", 3389),
     "pgbouncer": ("source /etc/lab/serve.sh pgbouncer 6432 md5", 6432),
-    "pgbouncer-scram": ("source /etc/lab/serve.sh pgbouncer 5433 scram-sha-256", 5433),
+    "pgbouncer-scram": ("source /etc/lab/serve.sh pgbouncer 5432 scram-sha-256", 5432),
     "memcached": ("memcached -u alice -t 1 -l $TARGET -U 11211", 11211),
     "syslog": ("socat -u UDP6-RECV:514 /dev/null", 514),
     "openvpn": ("source /etc/lab/tunnel.sh openvpn server", None),

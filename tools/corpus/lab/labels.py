@@ -27,7 +27,7 @@ _MARGIN_SECONDS = 0.001
 
 
 def label_rows(scenario: Scenario, steps: list[list[Connection]]) -> Iterator[Row]:
-    """The last row that matches wins. An attacker is named at either end, as its packets may pose as replies."""
+    """The last row that matches wins. A victim's own ICMP messages stay normal."""
     first_round = scenario.steps[0].first_round
     yield "normal", "", "", "", _time(steps[0][0].start + first_round) if first_round else "", ""
     by_source: dict[bytes, dict[int, list[Connection]]] = defaultdict(lambda: defaultdict(list))
@@ -41,7 +41,8 @@ def label_rows(scenario: Scenario, steps: list[list[Connection]]) -> Iterator[Ro
         if len(kinds) > 1:
             yield from _rows_by_time_and_port(address, parts)
         elif kinds != {"normal"}:
-            yield from _at_either_end(kinds.pop(), address, "", "")
+            connections = [each for _, own in parts for each in own]
+            yield from _at_either_end(kinds.pop(), address, connections, "", "")
 
 
 def attack_rows(scenario: Scenario, steps: list[list[Connection]], capture: str) -> Iterator[Row]:
@@ -62,7 +63,9 @@ def _rows_by_time_and_port(address: str, parts: list[tuple[str, list[Connection]
     """For a source of several classes. Where they overlap in time, the servers' ports tell them apart."""
     by_port: dict[int | None, list[tuple[str, float, float]]] = defaultdict(list)
     for kind, connections in parts:
-        yield from _at_either_end(kind, address, *map(_time, _span(connections, _MARGIN_SECONDS)))
+        yield from _at_either_end(
+            kind, address, connections, *map(_time, _span(connections, _MARGIN_SECONDS))
+        )
         ports = defaultdict(list)
         for connection in connections:
             ports[connection.ends.server_port].append(connection)
@@ -77,8 +80,12 @@ def _rows_by_time_and_port(address: str, parts: list[tuple[str, list[Connection]
             yield kind, address, "", "" if port is None else str(port), _time(start), _time(end)
 
 
-def _at_either_end(kind: str, address: str, start: str, end: str) -> list[Row]:
-    return [(kind, address, "", "", start, end), (kind, "", address, "", start, end)]
+def _at_either_end(
+    kind: str, address: str, connections: list[Connection], start: str, end: str
+) -> Iterator[Row]:
+    yield kind, address, "", "", start, end
+    for port in sorted({each.ends.client_port for each in connections if each.may_pass_for_a_reply}):
+        yield kind, "", address, str(port), start, end
 
 
 def _span(connections: list[Connection], margin: float = 0) -> tuple[float, float]:

@@ -112,11 +112,16 @@ sendp([Ether(dst='$GATEWAY_MAC', src='02:00:00:00:00:02') / packet for packet in
 }
 
 # putty PASSWORD ARGUMENT...: PuTTY's command-line client.
-putty() { plink -batch -hostkey "$(ssh-keygen -lf host_key.pub | cut -d ' ' -f 2)" -pw "$@"; }
+putty() { plink -batch $(sed 's/^/-hostkey /' fingerprints) -pw "$@"; }
 
 # disabled_account NAME: Samba says that it is disabled only to one who knows its password.
 disabled_account() {
     useradd "$1"
     printf '%s\n' "$PASSWORD" "$PASSWORD" | smbpasswd -s -a "$1"
     smbpasswd -d "$1"
+}
+
+# perl_scan FIRST LAST: connects to each of those ports, in no order.
+perl_scan() {
+    seq "$1" "$2" | shuf | perl -MIO::Socket::IP -nle 'print if IO::Socket::IP->new(PeerHost => $ENV{TARGET}, PeerPort => $_)'
 }

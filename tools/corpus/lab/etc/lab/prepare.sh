@@ -10,6 +10,9 @@ echo "alice:$hash" > htpasswd
 
 for key in host_key key unknown_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done
 for key in host_ecdsa_key unknown_ecdsa_key; do ssh-keygen -q -t ecdsa -N '' -f $key; done
+rm -f /etc/dropbear/*_host_key
+{ ssh-keygen -lf host_key.pub; dropbearkey -t ed25519 -f /etc/dropbear/dropbear_ed25519_host_key; } |
+    grep -o 'SHA256:[^ ]*' > fingerprints
 install -D -m 644 key.pub alice/.ssh/authorized_keys
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab.test \
     -keyout tls.key -out tls.crt
