@@ -10,7 +10,12 @@ from featurize.jit.loop import Loop
 
 @contextmanager
 def announce_compiling(
-    *, scores: bool = True, alerts: bool = False, records: bool = False, service: bool = False
+    *,
+    scores: bool = True,
+    alerts: bool = False,
+    records: bool = False,
+    sliding_windows: bool = True,
+    service: bool = False,
 ) -> Iterator[None]:
     """If the block meets a loop that is not in the cache, say so, and compile all that it will need."""
 
@@ -27,7 +32,7 @@ def announce_compiling(
         compile_stages(
             flows=packets,
             windows=packets,
-            sliding_windows=packets and records,
+            sliding_windows=packets and (sliding_windows or records),
             decoding=packets,
             scores=scores,
             alerts=alerts,

@@ -90,8 +90,12 @@ def compile_code(function: Callable[..., Any], options: dict[str, Any], argument
         while _undeclared:
             _undeclared.popleft()()
         dispatcher.targetctx.refresh()
-        # Helpers have no machine code of their own in which to set an environment.
-        with patch.multiple(codegen, _library_class=library_class, set_env=lambda *_: None):
+        with (
+            # Helpers have no machine code of their own in which to set an environment.
+            patch.multiple(codegen, _library_class=library_class, set_env=lambda *_: None),
+            # Each pass describes each function's arguments, field by field, for listeners that we lack.
+            patch.object(numba.types.Record, "__repr__", str),
+        ):
             dispatcher.compile(tuple(map(numba.typeof, arguments)))
     (result,) = dispatcher.overloads.values()
     declared = (symbol.name for symbol in _symbols(result.library._final_module) if symbol.is_declaration)

@@ -66,7 +66,7 @@ def _kinds(values: tuple) -> tuple:
     kinds: list[Any] = []
     for value in values:
         kind = type(value)
-        if kind is np.ndarray:
+        if isinstance(value, np.ndarray):
             flags = value.flags
             order = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
             kinds.append((value.dtype, value.ndim, order, flags.writeable, flags.aligned))

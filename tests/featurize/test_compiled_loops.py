@@ -39,7 +39,18 @@ def test_values_of_one_kind_have_one_numba_type():
     grid = np.zeros((4, 4))
     records = [np.zeros(2, fields) for fields in ([("a", "u4")], [("b", "u4")], [("a", "f4")])]
     unaligned, read_only = np.zeros(17, np.uint8)[1:].view(np.float64), np.frombuffer(bytes(16))
-    arrays = [grid, grid.T, grid[::2], grid[0], grid[:, 0], grid.astype("f4"), unaligned, read_only, *records]
+    arrays = [
+        grid,
+        grid.T,
+        grid[::2],
+        grid[0],
+        grid[:, 0],
+        grid.astype("f4"),
+        unaligned,
+        read_only,
+        *records,
+        np.zeros(1, "i2").view(np.memmap),
+    ]
     scalars = [0, -1, 2**63, True, 0.0, None, b"", np.uint8(0), np.float64(0), *(row[0] for row in records)]
     values = [*arrays, *scalars, (0, 0), (0, 0.0), Pair(0, 0), Swapped(0, 0), Pair(grid, 0), Pair(grid.T, 0)]
     types = {}

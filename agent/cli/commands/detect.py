@@ -27,15 +27,17 @@ def run(args: argparse.Namespace) -> int:
     if not settings.is_service:
         release_hangups()
     from agent.cli.startup import announce_compiling
+    from agent.policy import load_policy
 
-    with announce_compiling(alerts=True, records=bool(settings.records), service=settings.is_service):
-        from agent.policy import load_policy
+    if settings.is_service:
+        from agent import service
 
-        if settings.is_service:
-            from agent import service
-
+        with announce_compiling(alerts=True, service=True):
             return service.run(settings, partial(load_settings, args))
-        return _read_captures(settings, load_policy(settings))
+    policy = load_policy(settings)
+    sliding = policy.model.reads_sliding_windows
+    with announce_compiling(alerts=True, records=bool(settings.records), sliding_windows=sliding):
+        return _read_captures(settings, policy)
 
 
 def _read_captures(settings: Settings, policy: "Policy") -> int:
