@@ -5,7 +5,6 @@ worker takes the next from a pipe that all share, and answers with one when it i
 leave in the cache, the caller compiles when it gets there, and meets the error itself.
 """
 
-import gc
 import os
 import subprocess
 import sys
@@ -56,6 +55,5 @@ def _work() -> None:
 
 if __name__ == "__main__":
     tune_process()
-    gc.disable()  # it takes a fourteenth of the compiler's time, and frees little
     _work()
     os._exit(0)

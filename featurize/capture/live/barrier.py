@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from numba import types
-from numba.extending import intrinsic
-
-from featurize.jit import compiled
+from featurize.jit import compiled, intrinsic, types
 
 
 @intrinsic
