@@ -177,7 +177,7 @@ def test_a_recording_is_labelled_and_leaves_the_machine_alone(tmp_path):
     assert Path("/etc/passwd").read_text() == accounts
 
     (row,) = csv.DictReader((tmp_path / "manifest.csv").read_text().splitlines())
-    everyone, attacker, _ = csv.DictReader((tmp_path / row["labels"]).read_text().splitlines())
+    everyone, attacker, *_ = csv.DictReader((tmp_path / row["labels"]).read_text().splitlines())
     assert (row["group"], everyone["class"], attacker["class"]) == (
         "probe-nmap-ping-sweep",
         "normal",

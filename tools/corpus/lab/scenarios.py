@@ -105,5 +105,5 @@ def load_scenarios() -> dict[str, Scenario]:
 def _steps(run: Any, kind: str) -> tuple[Step, ...]:
     """A run is a step or a list of them, and a step is a command or a table."""
     steps = run if isinstance(run, list) else [run]
-    tables = ({"command": step} if isinstance(step, str) else step for step in steps)
+    tables: list[Any] = [{"command": step} if isinstance(step, str) else step for step in steps]
     return tuple(Step(**{"kind": kind} | table) for table in tables)

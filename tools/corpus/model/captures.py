@@ -42,7 +42,7 @@ class Capture:
     @property
     def is_unseen(self) -> bool:
         """No model learns from it, so it can measure the one that is shipped."""
-        return "-unseen-" in self.family
+        return "-heldout-" in self.family
 
     @property
     def is_public(self) -> bool:
