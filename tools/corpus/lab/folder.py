@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from threading import Lock
 
+from tools.corpus.build import ATTACK_COLUMNS, MANIFEST_COLUMNS
 from tools.corpus.lab.connections import PCAP_HEADER_BYTES, pack_frame, read_frames
 from tools.corpus.lab.editing import edit
-from tools.corpus.lab.labels import ATTACK_COLUMNS, LABEL_COLUMNS, Row, attack_rows, label_rows
+from tools.corpus.lab.labels import LABEL_COLUMNS, Row, attack_rows, label_rows
 from tools.corpus.lab.scenarios import Scenario
 from tools.corpus.labelling import write_csv
-
-_MANIFEST_COLUMNS = ("capture", "labels", "group", "origin")
 
 
 class Folder:
@@ -47,7 +46,7 @@ class Folder:
                 with self._attacks(each).open(newline="") as file:
                     attacks += [tuple(row) for row in csv.reader(file)][1:]
             _replace_csv(self._path / "attacks.csv", ATTACK_COLUMNS, attacks)
-            _replace_csv(self._path / "manifest.csv", _MANIFEST_COLUMNS, manifest)
+            _replace_csv(self._path / "manifest.csv", MANIFEST_COLUMNS, manifest)
 
     def _capture(self, scenario: Scenario) -> Path:
         return self._path / f"{scenario.name}.pcap.gz"

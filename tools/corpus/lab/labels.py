@@ -12,17 +12,6 @@ from tools.corpus.lab.scenarios import Scenario
 Row = tuple[str, ...]
 
 LABEL_COLUMNS = ("class", "src_ip", "dest_ip", "dest_port", "start", "end")
-ATTACK_COLUMNS = (
-    "capture",
-    "class",
-    "attacker",
-    "victim",
-    "start",
-    "end",
-    "parameters",
-    "overlay",
-    "variant",
-)
 _MARGIN_SECONDS = 0.001
 
 
