@@ -152,6 +152,7 @@ def _labels(pipeline: Pipeline) -> Iterator[Metric]:
 def _alerts(pipeline: Pipeline) -> Iterator[Metric]:
     alerter = pipeline.alerter
     for name, meaning, counts in (
+        ("incidents", "Incidents opened.", alerter.opened),
         ("alerts", "Alert lines written.", pipeline.outputs.alerts.written),
         ("alerts_suppressed", "Alerts that a suppression held back.", alerter.suppressed),
         ("alerts_summarised", "Alerts over the rate limit, merged into a summary.", alerter.summarised),

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -31,19 +31,20 @@ class Pipeline:
         max_connections: int | None = None,
         confusion_counter: ConfusionCounter | None = None,
         interfaces: Sequence[str] = (),
+        capture_files: Mapping[int, str] | None = None,
         packet_filter: PacketFilter | None = None,
         ledger: Ledger | None = None,
         watch: Callable[[np.ndarray], None] | None = None,
     ) -> None:
-        """`interfaces` names the live ones, in the frames' numbering. `watch` gets the snapshots."""
+        """`interfaces` or `capture_files` name each frame's `interface`. `watch` gets the snapshots."""
         self.outputs = outputs
         self.packet_filter = packet_filter
         """The one that the source applies, whose rejections count as skipped packets."""
         self.meter = FlowMeter(max_connections)
         self.decoder, self.extractor = self.meter.decoder, self.meter.extractor
         self.confusion_counter = ConfusionCounter() if confusion_counter is None else confusion_counter
-        self.alerter = Alerter(policy, outputs.alerts, interfaces)
-        self.statistics = Statistics()
+        self.alerter = Alerter(policy, outputs.alerts, interfaces, capture_files)
+        self.statistics = Statistics(lambda: self.alerter.tracker.hindsight_misses)
         self.dropped = 0
         """Packets lost before they were read, which only the source can know."""
         self._verdicts = Verdicts(policy.model, policy.costs)
@@ -61,7 +62,7 @@ class Pipeline:
     def reconfigure(self, policy: Policy) -> None:
         """Apply to every snapshot from now on. Connections, incidents and counts carry over."""
         self.policy = self.alerter.policy = policy
-        self._verdicts.model = policy.model
+        self._verdicts.model, self._verdicts.assets = policy.model, policy.assets
         self.extractor.fills_sliding_columns = (
             bool(self.outputs.records) or policy.model.reads_sliding_windows
         )

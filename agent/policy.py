@@ -1,13 +1,18 @@
 """What decides verdicts and alerts: everything that a reload may change."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+from agent.alerting.networks import PRIVATE_NETWORKS
+from agent.alerting.suppression import Suppressions
 from agent.cli.setting_values import Network, Suppression
 from agent.cli.settings import Settings
 from agent.labels import Labels, read_labels
+from models.assets import NO_ASSETS, Assets
 from models.costs import CostMatrix, read_costs
 from models.model import Model
 from models.model_file import load_model
+from models.prefixes import Prefixes
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,16 @@ class Policy:
     home_networks: tuple[Network, ...] = ()
     suppress: tuple[Suppression, ...] = ()
     max_alerts_per_minute: int = Settings.max_alerts_per_minute
+    assets: Assets = NO_ASSETS
+
+    @cached_property
+    def suppressions(self) -> Suppressions:
+        return Suppressions(self.suppress)
+
+    @cached_property
+    def home(self) -> Prefixes:
+        """Where insiders are. Unless the operator says, at the private addresses."""
+        return Prefixes(self.home_networks or PRIVATE_NETWORKS)
 
 
 def load_policy(settings: Settings) -> Policy:

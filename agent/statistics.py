@@ -1,5 +1,7 @@
 """Running sums over the verdicts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from featurize.schema import SECOND
@@ -11,19 +13,24 @@ DELAY_BUCKETS = (1.0, 2.0, 2.5, 3.0, 4.0, 5.0, 10.0, 30.0, 120.0)
 
 
 class Statistics:
-    def __init__(self) -> None:
+    def __init__(self, hindsight_misses: Callable[[], float]) -> None:
+        self._hindsight_misses = hindsight_misses
         self.connections = np.zeros(len(CLASSES), np.int64)
-        self.expected_misses = 0.0
+        self._foreseen_misses = 0.0
         self.expected_false_alarms = 0.0
         self.delays = np.zeros(len(DELAY_BUCKETS) + 1, np.int64)
         self.delay_sum = 0.0
+
+    @property
+    def expected_misses(self) -> float:
+        return self._foreseen_misses + self._hindsight_misses()
 
     def add_records(self, final: np.ndarray, scores: SnapshotScores) -> None:
         """Count the snapshots that `final` marks."""
         self.connections += np.bincount(scores.verdicts[final], minlength=len(CLASSES))
         passed = scores.verdicts == NORMAL
         passed_sums = (final & passed).astype(np.float64) @ scores.probabilities
-        self.expected_misses += float(np.delete(passed_sums, NORMAL).sum())
+        self._foreseen_misses += float(np.delete(passed_sums, NORMAL).sum())
         self.expected_false_alarms += float(scores.probabilities[final & ~passed, NORMAL].sum(dtype=float))
 
     def add_delays(self, nanoseconds: np.ndarray) -> None:

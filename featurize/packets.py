@@ -20,7 +20,7 @@ FRAME = np.dtype(
         ("captured", "u4"),
         ("wire_bytes", "u4"),
         ("link_type", "u2"),  # a LINKTYPE_ number
-        ("interface", "u2"),  # position among the live interfaces; 0 for files
+        ("interface", "u2"),  # the number of its live interface, or of its capture file
         ("vlan", "u2"),  # a VLAN id that the kernel took out of the frame, or 0
     ],
     align=True,
@@ -72,6 +72,14 @@ class PacketBatch(NamedTuple):
 
     packets: np.ndarray
     data: np.ndarray
+
+
+def number_file(names: dict[int, str], number: int, name: str, batch: FrameBatch) -> None:
+    """Mark the frames as those of a file, so that an alert can name it. Numbers wrap round."""
+    number %= np.iinfo(FRAME["interface"]).max + 1
+    names[number] = name
+    if number:
+        batch.frames["interface"] = number
 
 
 def read_only(data: np.ndarray) -> np.ndarray:

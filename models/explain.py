@@ -22,7 +22,8 @@ _PLURAL_ENDING = re.compile(r"((?<=ss)es|(?<=[a-z]{2})s)\b")
 
 class Reason(NamedTuple):
     column: str
-    value: int | float | str
+    value: float
+    """Always a float, since indexers refuse a field whose type varies. For a category, its index."""
     words: str
 
 
@@ -45,7 +46,7 @@ def _informative(reasons: list[Reason]) -> list[Reason]:
     kept: dict[object, Reason] = {}
     for reason in reasons:
         counts_connections = COLUMNS[reason.column].unit == "connections"
-        if reason.value != 0:
+        if reason.value != 0 or COLUMNS[reason.column].names:
             kept.setdefault(reason.value if counts_connections else reason.column, reason)
     return list(kept.values())
 
@@ -79,13 +80,13 @@ def word_reason(column: Column, value: int | float) -> Reason:
     """Fill in the column's phrase. In that of a count, the first plural is the thing counted."""
     if column.names:
         name = column.names[int(value)]
-        return Reason(column.name, name, column.phrase.format(name))
+        return Reason(column.name, float(value), column.phrase.format(name))
     if column.dtype.kind == "f":
         value = round(value, 3)
     if "{}" not in column.phrase:
         label = column.name.replace("_", " ")
-        return Reason(column.name, value, column.phrase if value else f"{label}: no")
+        return Reason(column.name, float(value), column.phrase if value else f"{label}: no")
     text = f"{value:.0%}" if column.unit == "share" else f"{value:,}"
     is_one = _is_count(column) and value == 1
     phrase = _PLURAL_ENDING.sub("", column.phrase, count=1) if is_one else column.phrase
-    return Reason(column.name, value, phrase.format(text))
+    return Reason(column.name, float(value), phrase.format(text))

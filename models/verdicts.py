@@ -1,17 +1,21 @@
 """One verdict for each connection: that of the first snapshot that flagged it, else of the last."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from featurize.jit import compiled
+from models.assets import NO_ASSETS, Assets, stacked_costs
 from models.classes import CLASSES, NORMAL
 from models.costs import CostMatrix
 from models.decision import decision_matrix, least_risk
 from models.model import Model
 
 _CLASS_COUNT = len(CLASSES)
-_VERDICT_STATE = np.dtype([("probabilities", "f4", _CLASS_COUNT), ("verdict", "u1")], align=True)
+_VERDICT_STATE = np.dtype(
+    [("probabilities", "f4", _CLASS_COUNT), ("latest", "f4", _CLASS_COUNT), ("verdict", "u1")], align=True
+)
 
 
 class SnapshotScores(NamedTuple):
@@ -20,14 +24,16 @@ class SnapshotScores(NamedTuple):
     probabilities: np.ndarray  # float32 (snapshots, 5)
     verdicts: np.ndarray  # uint8
     newly_flagged: np.ndarray  # bool; true for at most one snapshot of a connection
+    latest: np.ndarray  # like `probabilities`, but these go on changing after a connection is flagged
 
 
 class Verdicts:
-    """Follows open connections by slot. `model` and `costs` may be replaced between calls."""
+    """Follows open connections by slot. `model`, `costs` and `assets` may be replaced between calls."""
 
-    def __init__(self, model: Model, costs: CostMatrix | None) -> None:
+    def __init__(self, model: Model, costs: CostMatrix | None, assets: Assets = NO_ASSETS) -> None:
         self.model = model
         self.costs = model.costs_in_force(costs)
+        self.assets = assets
         self._verdict_states = np.zeros(0, _VERDICT_STATE)
 
     def score(self, snapshots: np.ndarray) -> SnapshotScores:
@@ -36,21 +42,26 @@ class Verdicts:
         if (highest := int(snapshots["slot"].max(initial=0))) >= len(self._verdict_states):
             former, self._verdict_states = self._verdict_states, np.zeros(2 * highest + 1, _VERDICT_STATE)
             self._verdict_states[: len(former)] = former
-        matrix = decision_matrix(self.model.method, self.model.costs_in_force(self.costs).values)
+        matrices = _decision_matrices(self.model.method, self.model.costs_in_force(self.costs), self.assets)
         fresh = self.model.probabilities(snapshots, np.flatnonzero(snapshots["changed"] | snapshots["first"]))
         count = len(snapshots)
-        scores = SnapshotScores(
-            np.empty((count, _CLASS_COUNT), np.float32), np.empty(count, np.uint8), np.empty(count, np.bool_)
-        )
-        _follow(snapshots, fresh, matrix, self._verdict_states, scores)
+        probabilities, latest = np.empty((2, count, _CLASS_COUNT), np.float32)
+        scores = SnapshotScores(probabilities, np.empty(count, np.uint8), np.empty(count, np.bool_), latest)
+        _follow(snapshots, fresh, matrices, self.assets.cost_numbers(snapshots), self._verdict_states, scores)
         return scores
+
+
+@lru_cache(maxsize=4)
+def _decision_matrices(method: str, costs: CostMatrix, assets: Assets) -> np.ndarray:
+    return np.stack([decision_matrix(method, values) for values in stacked_costs(costs, assets)])
 
 
 @compiled(boundscheck=True)
 def _follow(
     snapshots: np.ndarray,
     fresh: np.ndarray,
-    matrix: np.ndarray,
+    matrices: np.ndarray,
+    cost_numbers: np.ndarray,
     verdict_states: np.ndarray,
     out: SnapshotScores,
 ) -> None:
@@ -60,13 +71,16 @@ def _follow(
         verdict_state = verdict_states[snapshot.slot]
         scored = snapshot.changed or snapshot.first
         undecided = snapshot.first or verdict_state.verdict == NORMAL
+        if scored:
+            for each in range(_CLASS_COUNT):
+                verdict_state.latest[each] = fresh[next_fresh, each]
+            next_fresh += 1
         if undecided:
-            if scored:
-                for each in range(_CLASS_COUNT):
-                    verdict_state.probabilities[each] = fresh[next_fresh, each]
-            verdict_state.verdict = least_risk(verdict_state.probabilities, matrix)
-        next_fresh += scored
+            for each in range(_CLASS_COUNT):
+                verdict_state.probabilities[each] = verdict_state.latest[each]
+            verdict_state.verdict = least_risk(verdict_state.probabilities, matrices[cost_numbers[index]])
         for each in range(_CLASS_COUNT):
+            out.latest[index, each] = verdict_state.latest[each]
             out.probabilities[index, each] = verdict_state.probabilities[each]
         out.verdicts[index] = verdict_state.verdict
         out.newly_flagged[index] = undecided and verdict_state.verdict != NORMAL

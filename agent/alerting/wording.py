@@ -1,13 +1,14 @@
 """Reports in words."""
 
 from agent.alerting.incidents.reports import Distinct, Report
-from agent.cli.messages import counted
+from agent.alerting.kinds import kind_of
+from agent.cli.messages import counted, printable
 from featurize.schema import SECOND
-from models.classes import CLASSES
+from models.classes import CLASSES, DOS, NORMAL
 from models.tables.times import moment
 
 _ERASE_LINE = "\r\x1b[K"  # a progress bar may be there; it redraws itself below
-_NAMED_PORTS = 3
+_NAMED_PORTS, _NAMED_OPEN_PORTS = 3, 12
 _SUREST = 0.99  # rounding to 100% would claim a certainty that the model never has
 
 
@@ -25,12 +26,26 @@ def headline(report: Report) -> str:
     return f"from outside: {words}" if report.scope == "outside" else words
 
 
-def terminal_lines(report: Report, reasons: list[str]) -> str:
+def outcome(report: Report) -> str:
+    """What came of it, if that is known."""
+    if report.logins_succeeded:
+        return f"{counted(report.logins_succeeded, 'login')} succeeded"
+    if ports := report.open_ports:
+        more = " and more" * (len(ports) > _NAMED_OPEN_PORTS)
+        return f"found open: {', '.join(map(str, ports[:_NAMED_OPEN_PORTS]))}{more}"
+    if report.attack == DOS:
+        return f"peak {report.peak_packets:,.0f} packets/s, {report.peak_bits / 1e6:,.2f} Mbit/s"
+    return ""
+
+
+def terminal_lines(report: Report, reasons: list[str], asset: str = "") -> str:
     state = "" if report.state == "new" else f" ({report.state})"
     title = f"{moment(report.end):%Y-%m-%d %H:%M:%S} UTC  {CLASSES[report.attack]}{state}: {headline(report)}"
-    probability = report.probabilities[report.attack]
+    probability = 1 - report.probabilities[NORMAL]
     chance = f"over {_SUREST:.0%} likely" if probability > _SUREST else f"{probability:.0%} likely"
-    return f"{_ERASE_LINE}{title}\n    {'; '.join([chance, *reasons])}\n"
+    kind = kind_of(report).title + (f" against {printable(asset)}" if asset else "")
+    details = filter(None, [kind, outcome(report), chance, *reasons])
+    return f"{_ERASE_LINE}{title}\n    {'; '.join(details)}\n"
 
 
 def _duration(nanoseconds: int) -> str:

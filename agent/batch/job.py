@@ -63,7 +63,9 @@ def _score(job: Job, drafts: dict[str, Path]) -> Outcome:
     policy = _policy(settings, job.batch.settings_digest)
     reader = CaptureReader([job.capture])
     with open_outputs(replace(settings, alerts=drafts[ALERTS], records=drafts.get(RECORDS))) as outputs:
-        pipeline = Pipeline(policy, outputs, max_connections=settings.max_connections)
+        pipeline = Pipeline(
+            policy, outputs, max_connections=settings.max_connections, capture_files=reader.file_names
+        )
         pipeline.run(reader)
     totals, warnings = pipeline.totals(), reader.warnings
     if not reader.errors:

@@ -29,6 +29,7 @@ class Reading:
     def __init__(self, paths: Sequence[Path], expression: str | None = None) -> None:
         self.packet_filter = PacketFilter(expression) if expression else None
         self._reader = CaptureReader(paths)
+        self.file_names = self._reader.file_names
         self._interrupted = threading.Event()
         batches = iter(self._reader)
         first = list(islice(batches, 1))

@@ -86,9 +86,8 @@ def _walk_ring(_: Policy) -> None:
 
 
 def _alert(policy: Policy) -> None:
-    flagged = SnapshotScores(
-        np.ones((1, len(CLASSES)), np.float32), np.full(1, PROBE, np.uint8), np.ones(1, bool)
-    )
+    certain = np.eye(len(CLASSES), dtype=np.float32)[[PROBE]]
+    flagged = SnapshotScores(certain, np.full(1, PROBE, np.uint8), np.ones(1, bool), certain)
     list(Tracker().observe(np.zeros(1, SNAPSHOT), flagged, policy))
 
 

@@ -43,6 +43,7 @@ class Following(Source):
         self._position = SavedPosition(path)
         self.ledger = Ledger(path)
         self._follower = FollowedFolder(captures, self._position.progress)
+        self.file_names = self._follower.file_names
         self._open_connections = OpenConnections()
         self._reported: deque[Reported] = deque(maxlen=1)
         self._next_report = 0.0

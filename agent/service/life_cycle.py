@@ -71,6 +71,7 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
             max_connections=settings.max_connections,
             confusion_counter=confusion_counter,
             interfaces=source.names,
+            capture_files=source.file_names,
             packet_filter=source.packet_filter,
             ledger=source.ledger,
             watch=source.watch,

@@ -36,6 +36,7 @@ class Source(ABC):
     identity: str
     """Names its files in the state folder."""
     names: tuple[str, ...] = ()
+    file_names: dict[int, str] | None = None
     packet_filter: PacketFilter | None = None
     ledger: Ledger | None = None
     starts_afresh = False

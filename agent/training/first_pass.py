@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from agent.alerting.incidents.evidence import suppressed
 from agent.alerting.incidents.reports import Report
+from agent.alerting.suppression import Suppressions
 from agent.cli.setting_values import Suppression
 from agent.datasets import Source
 from agent.datasets.dataset import FlowFingerprint
@@ -85,10 +85,10 @@ def _first_pass(
 ) -> FirstPass:
     first_pass, suspects, fingerprint = FirstPass(source), Suspects(policy), FlowFingerprint()
     verdicts = Verdicts(policy.model, policy.costs)
-    start_counts = []
+    trusted, start_counts = Suppressions(trust), []
     for snapshots, classes, specific in batches:
         scores = verdicts.score(snapshots)
-        vouched = specific | suppressed(snapshots, scores.verdicts, trust)
+        vouched = specific | trusted.match(snapshots, scores.verdicts)
         batch = Batch(snapshots, classes, scores.verdicts, (classes == NORMAL) & ~vouched)
         suspects.observe(batch, scores)
         fingerprint.add(snapshots["flow_id"][snapshots["final"]])

@@ -95,7 +95,7 @@ def _suspect(adaptation: Adaptation, rule: str, incidents: list[Report], flagged
     extent = f"{counted(connections, 'connection')} in {counted(len(incidents), 'incident')}"
     yield f"  {subject}: {classes}, {extent}{share}"
     yield f"    {moment(largest.start):%Y-%m-%d %H:%M:%S} UTC: {headline(largest)}"
-    reasons = explain(adaptation.default, largest.example[0], largest.attack)
+    reasons = explain(adaptation.default, largest.record[0], largest.attack)
     yield f"    {'; '.join(reason.words for reason in reasons)}"
     if rule:
         yield f"    if harmless: --trust {rule}"

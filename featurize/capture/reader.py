@@ -13,7 +13,7 @@ from featurize.capture.inputs import Input, find_inputs
 from featurize.capture.merge import Capture, merge, start_time
 from featurize.capture.stream import BATCH_FRAMES, NotACaptureError
 from featurize.errors import CaptureError
-from featurize.packets import FrameBatch
+from featurize.packets import FrameBatch, number_file
 
 _SMALLEST_CHUNK_BYTES = 1 << 16
 _PROBE_BYTES = 1 << 12
@@ -31,6 +31,8 @@ class CaptureReader:
     def __init__(self, paths: Sequence[str | Path], batch_frames: int = BATCH_FRAMES) -> None:
         self.errors: list[str] = []
         self.warnings: list[str] = []
+        self.file_names: dict[int, str] = {}
+        """By the frames' `interface`."""
         self.bytes_read = 0
         self._batch_frames = batch_frames
         self._open_inputs = 0
@@ -43,9 +45,9 @@ class CaptureReader:
 
     def __iter__(self) -> Iterator[FrameBatch]:
         if len(self._inputs) == 1:
-            yield from self._read(self._inputs[0])
+            yield from self._read(0, self._inputs[0])
         else:
-            yield from merge([self._probe(found) for found in self._inputs], self._batch_frames)
+            yield from merge([self._probe(*each) for each in enumerate(self._inputs)], self._batch_frames)
         only_other_files = len(self._other_files) == len(self._inputs)
         (self.errors if only_other_files else self.warnings).extend(self._other_files)
 
@@ -56,8 +58,8 @@ class CaptureReader:
                 self.warnings.append(f"{found.name}: given more than once; read once")
         return list(distinct.values())
 
-    def _probe(self, found: Input) -> Capture:
-        batches = self._read(found)
+    def _probe(self, number: int, found: Input) -> Capture:
+        batches = self._read(number, found)
         first: list[FrameBatch] = []
         if found.size is None:
             first += islice(batches, _PROBE_FRAMES)
@@ -67,13 +69,15 @@ class CaptureReader:
                 first.append(batch)
         return Capture(start_time(first), batches)
 
-    def _read(self, found: Input) -> Iterator[FrameBatch]:
+    def _read(self, number: int, found: Input) -> Iterator[FrameBatch]:
         counted = 0
         self._open_inputs += 1
         try:
             for batch in found.batches(self._batch_frames, self._chunk_bytes):
                 self.bytes_read += found.bytes_read - counted
                 counted = found.bytes_read
+                if found.size is not None:
+                    number_file(self.file_names, number, found.path, batch)
                 yield batch
         except NotACaptureError as error:
             # Folders hold labels and notes too, and a file that tcpdump has only just created.

@@ -1,94 +1,94 @@
-"""What each snapshot of a flagged connection adds to the case against its source."""
+"""What a connection adds to a candidate, and the rule by which that becomes an incident."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from agent.alerting.incidents import thresholds
-from agent.alerting.networks import in_networks
-from agent.cli.setting_values import Suppression
-from agent.policy import Policy
-from models.classes import CLASSES, DOS, NORMAL, PROBE
-from models.costs import CostMatrix
-from models.verdicts import SnapshotScores
+from agent.alerting.incidents.candidates import HOSTS, OPEN_PORTS, PORTS, SOURCES, count_distinct
+from agent.alerting.incidents.observations import has_ports
+from agent.alerting.incidents.progress import Step
+from agent.alerting.incidents.thresholds import HALF_LIFE
+from featurize.jit import helper
+from featurize.schema import SECOND, SNAPSHOT_INTERVAL
 
-OBSERVATION = np.dtype(
-    [
-        ("snapshot", "i8"),  # index in the batch
-        ("clock", "i8"),
-        ("weight", "f8"),  # as a share of the bar
-        ("attack", "u1"),
-        ("new", "?"),  # this snapshot is the one that flagged the connection
-        ("strong", "?"),  # the connection has signs of its own
-        ("suppressed", "?"),
-        ("outside", "?"),  # a scan from outside the home networks
-    ],
-    align=True,
-)
+PACKETS, BYTES = range(2)
+NOBODY = np.uint64(0)
 
 
-def weigh(snapshots: np.ndarray, scores: SnapshotScores, policy: Policy) -> np.ndarray:
-    """An OBSERVATION for each snapshot that flagged a connection, or shows signs still going on."""
-    flagged = np.flatnonzero(scores.verdicts != NORMAL)
-    new, strong = scores.newly_flagged[flagged], _has_signs(snapshots, flagged, scores.verdicts[flagged])
-    active = snapshots["snapshot_time"][flagged] - snapshots["end"][flagged] <= thresholds.ACTIVE_WITHIN
-    telling = new | (strong & active)
-    flagged, new, strong = flagged[telling], new[telling], strong[telling]
-    attacks = scores.verdicts[flagged]
-    weights = _weights(scores.probabilities[flagged], attacks, policy.costs)
+@helper
+def warrants_incident(candidate: Any, observation: Any) -> bool:
+    """Whether silence is expected to cost more than a false incident.
 
-    observations = np.zeros(len(flagged), OBSERVATION)
-    observations["snapshot"], observations["clock"] = flagged, snapshots["snapshot_clock"][flagged]
-    observations["attack"], observations["new"], observations["strong"] = attacks, new, strong
-    observations["weight"] = weights * np.where(strong, thresholds.SIGN_FACTOR, 1)
-    if policy.suppress:
-        observations["suppressed"] = suppressed(snapshots[flagged], attacks, policy.suppress)
-    if policy.home_networks:
-        at_home = in_networks(snapshots["src_ip"][flagged], policy.home_networks)
-        observations["outside"] = (attacks == PROBE) & ~at_home
-    return observations
+    The evidence amounts to n connections like this one. Look-alikes come in runs that are all wrong together,
+    so they count as n to the power of their probability: in full if certain, and about once if doubtful.
+    """
+    hostile = observation.probability
+    connections = max(candidate.evidence / (hostile * hostile), 1.0)
+    expected_misses = hostile * connections**hostile
+    return hostile * expected_misses * observation.stake > 1 - hostile
 
 
-def suppressed(snapshots: np.ndarray, attacks: np.ndarray, rules: Sequence[Suppression]) -> np.ndarray:
-    """Which of these connections any rule matches."""
-    matched = np.zeros(len(snapshots), bool)
-    for rule in rules:
-        matches = np.ones(len(snapshots), bool)
-        if rule.src_ip is not None:
-            matches &= in_networks(snapshots["src_ip"], [rule.src_ip])
-        if rule.dest_ip is not None:
-            matches &= in_networks(snapshots["dest_ip"], [rule.dest_ip])
-        if rule.dest_port is not None:
-            matches &= snapshots["dest_port"] == rule.dest_port
-        if rule.attack is not None:
-            matches &= attacks == CLASSES.index(rule.attack)
-        matched |= matches
-    return matched
+@helper
+def fade(candidate: Any, clock: int) -> None:
+    """Whole seconds only, so that a flood pays for this once a second."""
+    seconds = clock // SECOND - candidate.clock // SECOND
+    if seconds > 0:
+        left = np.exp2(-seconds * SECOND / HALF_LIFE)
+        candidate.evidence *= left
+        candidate.passed *= left
+    candidate.clock = clock
 
 
-def _weights(probabilities: np.ndarray, attacks: np.ndarray, costs: CostMatrix) -> np.ndarray:
-    risks = costs.risks(probabilities)
-    saved = risks[:, NORMAL] - risks[np.arange(len(attacks)), attacks]
-    return np.maximum(saved / _bars(costs)[attacks], thresholds.LEAST_WEIGHT)
-
-
-def _bars(costs: CostMatrix) -> np.ndarray:
-    """The risk that must be saved before an incident of each class opens."""
-    false_alarm = costs.values[NORMAL] - costs.values[NORMAL, NORMAL]
-    miss = costs.values[:, NORMAL] - costs.values.diagonal()
-    bars = np.clip(
-        thresholds.BAR_IN_FALSE_ALARMS * false_alarm,
-        thresholds.FEWEST_CERTAIN_CONNECTIONS * miss,
-        thresholds.MOST_CERTAIN_CONNECTIONS * miss,
+@helper
+def add_connection(
+    seen: np.ndarray, candidate: Any, snapshot: Any, observation: Any, step: Step
+) -> tuple[bool, bool, bool]:
+    """Count a credible connection. Returns whether its source, its host and its port are new there."""
+    totals, source, dest = candidate.totals, snapshot.src_ip, snapshot.dest_ip
+    is_first = totals.connections == 0
+    if is_first:
+        candidate.start, candidate.end = snapshot.start, snapshot.end
+        candidate.first_flow_id = snapshot.flow_id
+    candidate.start, candidate.end = min(candidate.start, snapshot.start), max(candidate.end, snapshot.end)
+    if candidate.active_clock:
+        candidate.longest_pause = max(candidate.longest_pause, observation.clock - candidate.active_clock)
+    candidate.active_clock = observation.clock
+    totals.connections += step.joins or is_first
+    totals.tries += step.tries
+    totals.login_failures += step.login_failures
+    totals.new_users += step.new_users
+    totals.patterns[observation.pattern] += 1
+    totals.verified |= observation.verified
+    totals.inside |= observation.inside
+    totals.protocols[snapshot.ip_protocol >> 6] |= np.uint64(1) << np.uint64(snapshot.ip_protocol & 63)
+    totals.vlan_tags = max(totals.vlan_tags, (snapshot.outer_vlan > 0) + (snapshot.inner_vlan > 0))
+    _add_traffic(totals, observation.clock, step)
+    new_source = count_distinct(seen, candidate, SOURCES, source.high, source.low)
+    new_host = count_distinct(seen, candidate, HOSTS, dest.high, dest.low)
+    totals.varying_bits[0] |= dest.high ^ candidate.samples[0, HOSTS, 0]
+    totals.varying_bits[1] |= dest.low ^ candidate.samples[0, HOSTS, 1]
+    new_port = has_ports(snapshot.ip_protocol) and count_distinct(
+        seen, candidate, PORTS, NOBODY, np.uint64(snapshot.dest_port)
     )
-    return np.where(miss > 0, bars, np.inf)
+    return new_source, new_host, new_port
 
 
-def _has_signs(snapshots: np.ndarray, flagged: np.ndarray, attacks: np.ndarray) -> np.ndarray:
-    return (
-        (snapshots["land"][flagged] > 0)
-        | (snapshots["wrong_fragment"][flagged] > 0)
-        | (snapshots["root_shell"][flagged] > 0)
-        | (snapshots["login_failures"][flagged] >= thresholds.SIGN_LOGIN_FAILURES)
-        | ((snapshots["src_packets"][flagged] >= thresholds.SIGN_FLOOD_PACKETS) & (attacks == DOS))
-    )
+@helper
+def add_open_port(candidate: Any, port: int) -> None:
+    count = candidate.totals.open_ports
+    for known in range(count):
+        if candidate.open_port_samples[known] == port:
+            return
+    if count < OPEN_PORTS:
+        candidate.open_port_samples[count], candidate.totals.open_ports = port, count + 1
+
+
+@helper
+def _add_traffic(totals: Any, clock: int, step: Step) -> None:
+    if clock - totals.recent_since >= SNAPSHOT_INTERVAL:
+        totals.recent_since, totals.recent[PACKETS], totals.recent[BYTES] = clock, 0.0, 0.0
+    for unit in range(len(totals.sent)):
+        amount = step.packets if unit == PACKETS else step.wire_bytes
+        totals.sent[unit] += amount
+        totals.recent[unit] += amount * step.recent_share
+        totals.peak[unit] = max(totals.peak[unit], totals.recent[unit])

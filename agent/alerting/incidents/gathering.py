@@ -1,179 +1,299 @@
-"""The compiled loop that files each flagged connection under its source and its victim."""
+"""The compiled loop that files each suspicious connection under its source, its host and its network."""
 
 from typing import Any
 
 import numpy as np
 
-from agent.alerting.incidents.cases import (
+from agent.alerting.incidents.candidates import (
+    ANNOUNCED,
+    ENDED,
+    GATHERING,
+    HOST,
     HOSTS,
+    NETWORK,
     NO_ROW,
     OUTSIDE,
     OVERFLOW,
     PORTS,
     SOURCE,
     SOURCES,
-    VICTIM,
-    Cases,
-    count_distinct,
-    find_case,
-    look_up,
-    rank_case,
+    Candidates,
+    begin_again,
+    find,
+    is_open,
+    is_sampled,
+    rank,
     try_opening,
 )
-from agent.alerting.incidents.thresholds import (
-    CROWD_BARS,
-    CROWD_SOURCES,
-    FORGET_AFTER,
-    HALF_LIFE,
-    STAND_OUT_FACTOR,
-    STAND_OUT_SHARE,
-    STAND_OUT_TARGETS,
-)
+from agent.alerting.incidents.evidence import NOBODY, add_connection, add_open_port, fade, warrants_incident
+from agent.alerting.incidents.progress import Step, follow, take_step
+from agent.alerting.incidents.scopes import group_row, is_heavy, is_prominent, reported_under
+from agent.alerting.incidents.thresholds import MISTYPES, NEAR_CERTAIN, SHARED_BY
+from agent.alerting.networks import site_of
 from featurize.jit import compiled, helper
-from featurize.packets import TCP, UDP
+from models.classes import DOS, PROBE, R2L
 
-_NOBODY = np.uint64(0)
 _NEARLY_AS_CLEAR = 0.9
 
 
 @compiled
 def gather(
-    cases: Cases,
+    table: Candidates,
+    progress: np.ndarray,
     snapshots: np.ndarray,
-    probabilities: np.ndarray,
     observations: np.ndarray,
     start: int,
     until: int,
-) -> tuple[int, int, int]:
-    """File observations from `start` on, stopping before the clock reaches `until` or after a case opens.
+) -> tuple[int, int, int, int]:
+    """File observations from `start` on, until the clock reaches `until` or the tracker has news.
 
-    Returns where to resume, and two rows that each hold a newly opened case or are NO_ROW.
+    Returns where to resume and three rows, each perhaps NO_ROW: two that are watched and were active or have
+    just opened, and one that won a login.
     """
     for position in range(start, len(observations)):
-        observation = observations[position]
-        if observation["clock"] >= until:
-            return position, NO_ROW, NO_ROW
-        opened, opened_crowd = _file(cases, snapshots, probabilities, observation)
-        if opened != NO_ROW or opened_crowd != NO_ROW:
-            return position + 1, opened, opened_crowd
-    return len(observations), NO_ROW, NO_ROW
+        snapshot, observation = snapshots[position], observations[position]
+        if observation.clock >= until:
+            return position, NO_ROW, NO_ROW, NO_ROW
+        connection = progress[snapshot.slot]
+        follow(connection, snapshot)
+        source = owner = winner = NO_ROW
+        if observation.probability > 0:
+            source, owner = _file(table, snapshot, observation, take_step(connection, snapshot, observation))
+        if snapshot.authenticated and not connection.logged_in:
+            winner = _file_login(table, snapshot, observation, connection.credibly_of >> R2L & 1)
+            connection.logged_in = winner != NO_ROW
+        source, owner = _if_watched(table.rows, source), _if_watched(table.rows, owner)
+        if max(source, owner, winner) != NO_ROW:
+            return position + 1, source, owner, winner
+    return len(observations), NO_ROW, NO_ROW, NO_ROW
 
 
 @helper
-def _file(
-    cases: Cases, snapshots: np.ndarray, probabilities: np.ndarray, observation: Any
-) -> tuple[int, int]:
-    """Returns the rows that this connection opened: for its source, and for its victim."""
-    snapshot = snapshots[observation["snapshot"]]
-    crowd = look_up(cases, VICTIM, snapshot["dest_ip"]["high"], snapshot["dest_ip"]["low"], observation)
-    in_crowd = crowd != NO_ROW and cases.rows[crowd]["open"] and not observation["outside"]
-    if in_crowd:
-        new_source, _ = _note(cases, crowd, snapshot, observation)
-        _offer_example(cases, crowd, snapshots, probabilities, observation)
-        if new_source:  # most forged sources never return, and would only push real ones out of the table
-            return NO_ROW, NO_ROW
-    row = _find_source(cases, snapshot, observation)
-    case = cases.rows[row]
-    _, new_port = _note(cases, row, snapshot, observation)
-    case["evidence"] += observation["weight"]
-    opened_crowd = case["crowd"] = NO_ROW
-    if case["scope"] == SOURCE and case["distinct"][HOSTS] < STAND_OUT_TARGETS:
-        if not in_crowd:
-            crowd, is_crowd = _file_under_victim(cases, snapshot, observation, row)
-            opened_crowd = crowd if is_crowd and try_opening(cases, crowd) else NO_ROW
-            _offer_example(cases, crowd, snapshots, probabilities, observation)
-        case["crowd"] = crowd
-        cases.rows[crowd]["source_ports"] += new_port
-    opened = NO_ROW
-    if blends_in(cases.rows, row):
-        rank_case(cases, row, 0)
-    elif case["evidence"] >= 1 and not case["open"]:
-        row, is_new = _open_or_overflow(cases, snapshot, observation, row)
-        opened = row if is_new else NO_ROW
-    _offer_example(cases, row, snapshots, probabilities, observation)
-    return opened, opened_crowd
-
-
-@helper(forceinline=True)
-def _find_source(cases: Cases, snapshot: Any, observation: Any) -> int:
-    if observation["outside"]:
-        return find_case(cases, OUTSIDE, _NOBODY, _NOBODY, observation, NO_ROW)
-    return find_case(
-        cases, SOURCE, snapshot["src_ip"]["high"], snapshot["src_ip"]["low"], observation, NO_ROW
-    )
+def _if_watched(rows: np.ndarray, row: int) -> int:
+    if row == NO_ROW or not rows[row].watched:
+        return NO_ROW
+    rows[row].watched = False
+    return row
 
 
 @helper
-def _file_under_victim(cases: Cases, snapshot: Any, observation: Any, source_row: int) -> tuple[int, bool]:
-    """Returns the victim's row, and whether its sources have become a crowd."""
-    row = find_case(
-        cases, VICTIM, snapshot["dest_ip"]["high"], snapshot["dest_ip"]["low"], observation, source_row
-    )
-    victim = cases.rows[row]
-    new_source, _ = _note(cases, row, snapshot, observation)
-    victim["evidence"] += observation["weight"] * new_source
-    return row, victim["distinct"][SOURCES] >= CROWD_SOURCES and victim["evidence"] >= CROWD_BARS
+def _file(table: Candidates, snapshot: Any, observation: Any, step: Step) -> tuple[int, int]:
+    """Returns the rows of a credible connection's source and of the incident that it belongs to."""
+    rows, actor, target = table.rows, snapshot.src_ip, snapshot.dest_ip
+    passed = snapshot.final and not observation.flagged
+    if not (step.counts or passed):
+        return NO_ROW, NO_ROW
+    host = network = NO_ROW
+    if observation.outside:
+        source = find(table, OUTSIDE, NOBODY, NOBODY, observation, True)
+    else:
+        source = find(table, SOURCE, actor.high, actor.low, observation, observation.attack != DOS)
+        if source == NO_ROW or rows[source].totals.distinct[HOSTS] < SHARED_BY:
+            host = find(table, HOST, target.high, target.low, observation, True)
+        site_high, site_low = site_of(target)
+        network = find(table, NETWORK, site_high, site_low, observation, True)
+        if _is_announced(rows, host):
+            network = NO_ROW
+        if _is_announced(rows, source):  # it stands out, and would only distort the group's mean
+            host = NO_ROW if _is_announced(rows, host) else host
+            network = NO_ROW if _is_announced(rows, network) else network
+    if passed:
+        _note_passed(table, (source, host, network), snapshot, observation)
+    if not step.counts or _was_reported(rows, (source, host, network), snapshot):
+        return NO_ROW, NO_ROW
+
+    new_at_host = _add(table, host, snapshot, observation, step)[0]
+    new_at_network = _add(table, network, snapshot, observation, step)[0]
+    if new_at_network and new_at_host and rows[host].totals.distinct[SOURCES] == 1:
+        rows[network].totals.fronts += 1
+    if source == NO_ROW:
+        # Most forged sources never return, and would only push real ones out of the table.
+        group = host if network == NO_ROW else network
+        if _is_announced(rows, group) and (new_at_host or new_at_network):
+            rows[group].evidence += observation.probability**2
+            _offer_example(table, group, snapshot, observation)
+            return NO_ROW, group
+        source = find(table, SOURCE, actor.high, actor.low, observation, True)
+        rows[source].passed += passed * (1 - observation.probability)
+    _, new_host, new_port = _add(table, source, snapshot, observation, step)
+    _join_groups(rows, source, host, network, observation.credible, new_host, new_port)
+    owner = reported_under(rows, source)
+    for row in (source, host, network):
+        # One attacker's weight must not make a distributed attack of a few doubtful bystanders.
+        if row != NO_ROW and (row == source or owner != source or not is_heavy(rows[source])):
+            rows[row].evidence += observation.probability**2
+    if not observation.credible:
+        return NO_ROW, NO_ROW
+    return _open_if_warranted(table, source, owner, snapshot, observation, step)
 
 
 @helper
-def _open_or_overflow(cases: Cases, snapshot: Any, observation: Any, row: int) -> tuple[int, bool]:
-    """Returns the row of the case that reports this connection, and whether it has just opened."""
-    if try_opening(cases, row):
-        return row, True
-    shared = find_case(cases, OVERFLOW, _NOBODY, _NOBODY, observation, row)
-    _note(cases, shared, snapshot, observation)
-    return shared, not cases.rows[shared]["open"] and try_opening(cases, shared)
+def _is_announced(rows: np.ndarray, row: int) -> bool:
+    return row != NO_ROW and rows[row].state == ANNOUNCED
 
 
 @helper
-def blends_in(rows: np.ndarray, row: int) -> bool:
-    """Whether a source is one of a crowd and does no more than the others. Python calls this too."""
-    source = rows[row]
-    if source["crowd"] == NO_ROW:
-        return False
-    crowd = rows[source["crowd"]]
-    if not crowd["open"] or crowd["scope"] != VICTIM:
-        return False
-    others = crowd["distinct"][SOURCES] - 1
-    ports, connections = source["distinct"][PORTS], source["connections"]
-    scans = ports >= STAND_OUT_TARGETS and _far_above_mean(ports, crowd["source_ports"], others)
-    floods = connections >= max(STAND_OUT_TARGETS, STAND_OUT_SHARE * crowd["connections"])
-    return not (scans or (floods and _far_above_mean(connections, crowd["connections"], others)))
+def _was_reported(rows: np.ndarray, filed: tuple[int, int, int], snapshot: Any) -> bool:
+    """Whether this is a late snapshot, as at a timeout, of packets from an incident that is over."""
+    over = False
+    for row in filed:
+        over |= (
+            row != NO_ROW
+            and rows[row].state == ENDED
+            and rows[row].reported
+            and snapshot.end <= rows[row].end
+        )
+    return over
 
 
 @helper
-def _far_above_mean(own: int, total: int, others: int) -> bool:
-    return own * others >= STAND_OUT_FACTOR * (total - own)
+def _note_passed(table: Candidates, filed: tuple[int, int, int], snapshot: Any, observation: Any) -> None:
+    """Hindsight: a suspicious connection was a miss if an incident shows it to be part of an attack.
+
+    Under a host or network that goes only for those before the incident, since later ones are bystanders.
+    """
+    unexpected = 1 - observation.probability
+    for row in filed:
+        if row != NO_ROW:
+            candidate = table.rows[row]
+            if candidate.state == ANNOUNCED or (candidate.state == ENDED and candidate.reported):
+                of_attacker = row == filed[0] and (
+                    candidate.state == ANNOUNCED or snapshot.start <= candidate.end
+                )
+                if of_attacker or snapshot.start <= candidate.start:
+                    table.status[0].hindsight_misses += unexpected
+                    return
+            if candidate.state != ANNOUNCED:
+                fade(candidate, observation.clock)
+                candidate.passed += unexpected
 
 
 @helper
-def _note(cases: Cases, row: int, snapshot: Any, observation: Any) -> tuple[bool, bool]:
-    """Count a connection in a case. Returns whether its source, and its port, are new there."""
-    case = cases.rows[row]
-    is_first = case["connections"] == 0
-    case["start"] = snapshot["start"] if is_first else min(case["start"], snapshot["start"])
-    case["end"] = snapshot["end"] if is_first else max(case["end"], snapshot["end"])
-    case["connections"] += observation["new"] or is_first
-    case["strong"] |= observation["strong"]
-    case["evidence"] *= np.exp2((case["clock"] - observation["clock"]) / HALF_LIFE)
-    case["clock"] = observation["clock"]
-    rank_case(cases, row, FORGET_AFTER)
-    new_source = count_distinct(cases, case, SOURCES, snapshot["src_ip"]["high"], snapshot["src_ip"]["low"])
-    count_distinct(cases, case, HOSTS, snapshot["dest_ip"]["high"], snapshot["dest_ip"]["low"])
-    has_port = snapshot["ip_protocol"] == TCP or snapshot["ip_protocol"] == UDP
-    return new_source, has_port and count_distinct(
-        cases, case, PORTS, _NOBODY, np.uint64(snapshot["dest_port"])
-    )
+def _add(table: Candidates, row: int, snapshot: Any, observation: Any, step: Step) -> tuple[bool, bool, bool]:
+    """Returns whether a credible connection's source, host and port are new to the candidate."""
+    news = False, False, False
+    if row == NO_ROW:
+        return news
+    candidate = table.rows[row]
+    fade(candidate, observation.clock)
+    if observation.credible:
+        if candidate.state == ENDED:
+            begin_again(table, row)
+        news = add_connection(table.seen, candidate, snapshot, observation, step)
+    if observation.credible or candidate.scope == SOURCE:
+        candidate.totals.suspicious_tries += step.tries
+    if observation.accepted and observation.attack == PROBE:
+        add_open_port(candidate, snapshot.dest_port)
+    rank(table, row)
+    return news
 
 
-@helper(forceinline=True)
-def _offer_example(
-    cases: Cases, row: int, snapshots: np.ndarray, probabilities: np.ndarray, observation: Any
+@helper
+def _join_groups(
+    rows: np.ndarray, row: int, host: int, network: int, credible: bool, new_host: bool, new_port: bool
 ) -> None:
+    source = rows[row]
+    former = group_row(rows, row, HOST)
+    if former != NO_ROW and source.light_in == rows[former].number:
+        rows[former].totals.light_sources -= 1
+    source.light_in = 0
+    hosts = source.totals.distinct[HOSTS]
+    if credible:
+        _link(rows, row, HOST, host)
+        _link(rows, row, NETWORK, network)
+        for group in (host, network):
+            if group != NO_ROW:
+                rows[group].totals.source_ports += new_port
+        if network != NO_ROW:
+            rows[network].totals.fronts += new_host and hosts == SHARED_BY
+            if host != NO_ROW:
+                _link(rows, host, NETWORK, network)
+    current = group_row(rows, row, HOST)
+    if current != NO_ROW and hosts == 1 and not is_heavy(source):
+        rows[current].totals.light_sources += 1
+        source.light_in = rows[current].number
+
+
+@helper
+def _link(rows: np.ndarray, row: int, scope: int, group: int) -> None:
+    rows[row].group_rows[scope] = group
+    rows[row].group_numbers[scope] = rows[group].number if group != NO_ROW else 0
+
+
+@helper
+def _open_if_warranted(
+    table: Candidates, source: int, owner: int, snapshot: Any, observation: Any, step: Step
+) -> tuple[int, int]:
+    rows = table.rows
+    # While a group is small, its sources open too, and the tracker sees shortly which of the two is right.
+    in_doubt = rows[owner].state != ANNOUNCED and rows[owner].totals.distinct[SOURCES] < SHARED_BY
+    if in_doubt and source != owner and _is_due(rows[source], observation):
+        try_opening(table, source, is_prominent(rows[source]))
+    if _is_due(rows[owner], observation) and not try_opening(table, owner, is_prominent(rows[owner])):
+        owner = find(table, OVERFLOW, NOBODY, NOBODY, observation, True)
+        _add(table, owner, snapshot, observation, step)
+        if not is_open(rows[owner]):
+            try_opening(table, owner, True)
+    _offer_example(table, source, snapshot, observation)
+    if owner != source:
+        _offer_example(table, owner, snapshot, observation)
+    return source, owner
+
+
+@helper
+def _is_due(candidate: Any, observation: Any) -> bool:
+    return candidate.state == GATHERING and warrants_incident(candidate, observation)
+
+
+@helper
+def _offer_example(table: Candidates, row: int, snapshot: Any, observation: Any) -> None:
     """Prefer the latest snapshot, whose windows have seen the most, unless it is much less clear."""
-    case = cases.rows[row]
-    if case["open"] and observation["weight"] >= _NEARLY_AS_CLEAR * case["example_weight"]:
-        case["example_weight"] = max(case["example_weight"], observation["weight"])
-        cases.examples[row] = snapshots[observation["snapshot"]]
-        for column in range(probabilities.shape[1]):
-            cases.example_probabilities[row, column] = probabilities[observation["snapshot"], column]
+    candidate = table.rows[row]
+    if observation.probability >= _NEARLY_AS_CLEAR * candidate.example_probability:
+        candidate.example_probability = max(candidate.example_probability, observation.probability)
+        for each in range(len(candidate.probabilities)):
+            candidate.probabilities[each] = observation.probabilities[each]
+        if is_open(candidate):
+            table.examples[row] = snapshot
+            candidate.example_verified = observation.verified
+
+
+@helper
+def _file_login(table: Candidates, snapshot: Any, observation: Any, is_counted: int) -> int:
+    """If a guessing source won this login, count it and return the row of its incident."""
+    rows = table.rows
+    observation.attack = R2L
+    source = find(table, SOURCE, snapshot.src_ip.high, snapshot.src_ip.low, observation, False)
+    if source == NO_ROW or rows[source].totals.connections == 0:
+        return NO_ROW
+    owner = reported_under(rows, source)
+    if not _was_guessed(rows[source], rows[owner], snapshot, observation, is_counted):
+        return NO_ROW
+    candidate = rows[owner]
+    if not is_open(candidate):
+        if candidate.state == ENDED:
+            begin_again(table, owner)
+        if not try_opening(table, owner, True):
+            return NO_ROW
+    if not is_counted or candidate.totals.connections == 0:
+        whole = Step(True, True, 1, 0, 0, 0, 0, 1.0)
+        add_connection(table.seen, candidate, snapshot, observation, whole)
+    candidate.totals.logins_succeeded += 1
+    table.examples[owner], candidate.example_verified = snapshot, observation.verified
+    return owner
+
+
+@helper
+def _was_guessed(source: Any, owner: Any, snapshot: Any, observation: Any, is_counted: int) -> bool:
+    totals, target = source.totals, snapshot.dest_ip
+    sprays_port = totals.distinct[HOSTS] > 1 and is_sampled(
+        source, PORTS, NOBODY, np.uint64(snapshot.dest_port)
+    )
+    if not (is_counted or sprays_port or is_sampled(source, HOSTS, target.high, target.low)):
+        return False
+    if not (is_open(owner) or source.reported):
+        return source.evidence > MISTYPES + 1
+    guessed_before = totals.connections > is_counted or totals.login_failures > MISTYPES
+    returns = source.reported and source.state != ANNOUNCED
+    in_shared_attack = owner.scope != SOURCE and observation.probability >= NEAR_CERTAIN
+    return guessed_before or returns or in_shared_attack

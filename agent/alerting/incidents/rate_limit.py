@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from agent.alerting.incidents.reports import Distinct, Report
-from agent.alerting.incidents.thresholds import SUMMARY_AFTER
+from agent.alerting.incidents.thresholds import RESERVED_SHARE, SUMMARY_AFTER
 from featurize.schema import SECOND
 
 _MINUTE = 60 * SECOND
@@ -20,7 +20,7 @@ class _Backlog:
 
 
 class RateLimit:
-    """A token bucket that holds a minute's worth of alerts."""
+    """A token bucket that holds a minute's worth of alerts. Only prominent incidents may empty it."""
 
     def __init__(self) -> None:
         self._refilled_at = 0
@@ -29,7 +29,8 @@ class RateLimit:
     def admit(self, report: Report, clock: int, per_minute: int) -> bool:
         """Whether this report may be written now. If not, it is kept for a summary."""
         refilled_at = max(self._refilled_at, clock) + _MINUTE // per_minute
-        if refilled_at <= clock + _MINUTE:
+        reserved = 0 if report.prominent else int(RESERVED_SHARE * per_minute) * (_MINUTE // per_minute)
+        if refilled_at <= clock + _MINUTE - reserved:
             self._refilled_at = refilled_at
             return True
         backlog = self._backlogs.setdefault(report.attack, _Backlog(clock + SUMMARY_AFTER))
@@ -50,14 +51,21 @@ def _summarise(backlog: _Backlog) -> Report:
     return replace(
         reports[0],
         scope="rate_limit",
-        state="new",
+        state="ended",
         incident=0,
+        identity=f"rate limit {backlog.due} {reports[0].attack}",
         start=min(report.start for report in reports),
         end=max(report.end for report in reports),
         connections=sum(report.connections for report in reports),
         sources=_merge([report.sources for report in reports]),
         hosts=_merge([report.hosts for report in reports]),
         ports=_merge([report.ports for report in reports]),
+        network=None,
+        protocols=sorted({protocol for report in reports for protocol in report.protocols}),
+        vlan_tags=max(report.vlan_tags for report in reports),
+        open_ports=sorted({port for report in reports for port in report.open_ports})[:_LISTED],
+        logins_succeeded=sum(report.logins_succeeded for report in reports),
+        merged_into="",
         other_classes={},
         summarised_alerts=backlog.alerts,
     )

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.alerting.incidents.cases import HOSTS, PORTS, SAMPLES, SCOPES, SOURCES, Cases
-from agent.alerting.networks import address_text
-from models.classes import DOS, PROBE, R2L, U2R
+from agent.alerting.incidents.candidates import HOSTS, PORTS, SAMPLES, SOURCE, SOURCES, Candidates
+from agent.alerting.incidents.observations import PATTERNS, turn_if_unsolicited
+from agent.alerting.incidents.scopes import is_prominent
+from agent.alerting.networks import address_text, enclosing_network
+from featurize.schema import SECOND, SNAPSHOT_INTERVAL
+from models.prefixes import Network
 
-SEVERITY = {DOS: 2, PROBE: 2, R2L: 1, U2R: 1}
-"""As in Suricata's stock classification: 1 is worst."""
+_SCOPES = ("source", "victim", "victim", "outside", "overflow")  # as published, for each candidate's scope
 
 
 class Distinct(NamedTuple):
@@ -27,43 +29,91 @@ class Report:
     state: str
     """`new`, `ongoing` or `ended`."""
     incident: int
+    identity: str
+    """Tells the incident from any other that one sensor ever sees."""
     start: int
     end: int
     connections: int
     sources: Distinct
     hosts: Distinct
     ports: Distinct
+    network: Network | None
+    """The narrowest around its hosts."""
+    protocols: list[int]
+    vlan_tags: int
+    pattern: str
+    open_ports: list[int]
+    login_failures: int
+    new_users: int
+    logins_succeeded: int
+    source_verified: bool
+    peak_packets: float
+    peak_bits: float
+    """Both a second, as its sources sent them."""
     example: np.ndarray
-    """One SNAPSHOT, in an array of its own."""
+    """One SNAPSHOT, in an array of its own, with the actor as its source."""
     probabilities: np.ndarray
     suppressed: bool
+    prominent: bool
+    urgent: bool = False
+    """It brings news of a won login."""
     other_classes: dict[int, int] = field(default_factory=dict)
     """Connections of the same attack that got another class."""
+    merged_into: str = ""
+    """The identity of the distributed attack that it proved to be part of."""
     summarised_alerts: int = 0
 
     @property
     def is_summary(self) -> bool:
         return self.scope not in ("source", "victim")
 
+    @property
+    def record(self) -> np.ndarray:
+        """The example as the model saw it."""
+        record = self.example.copy()
+        turn_if_unsolicited(record[0])
+        return record
 
-def describe(cases: Cases, row: int, state: str) -> Report:
-    case = cases.rows[row]
-    counts = case["distinct"].tolist()
+
+def describe(table: Candidates, row: int, state: str) -> Report:
+    candidate = table.rows[row]
+    totals = candidate["totals"]
+    counts = totals["distinct"].tolist()
     sources, hosts, ports = (
-        case["samples"][: min(counts[kind], SAMPLES), kind].tolist() for kind in (SOURCES, HOSTS, PORTS)
+        candidate["samples"][: min(counts[kind], SAMPLES), kind].tolist() for kind in (SOURCES, HOSTS, PORTS)
     )
+    varying_high, varying_low = totals["varying_bits"].tolist()
+    seconds = max(int(candidate["end"] - candidate["start"]) / SECOND, 1)
+    packets, size = np.maximum(totals["peak"] * SECOND / SNAPSHOT_INTERVAL, totals["sent"] / seconds).tolist()
+    protocols = np.unpackbits(totals["protocols"].astype("<u8").view(np.uint8), bitorder="little")
+    subject = (int(candidate[name]) for name in ("scope", "attack", "high", "low", "first_flow_id"))
     return Report(
-        scope=SCOPES[case["scope"]],
-        attack=int(case["attack"]),
+        scope=_SCOPES[candidate["scope"]],
+        attack=int(candidate["attack"]),
         state=state,
-        incident=int(case["number"]),
-        start=int(case["start"]),
-        end=int(case["end"]),
-        connections=int(case["connections"]),
+        incident=int(candidate["number"]),
+        identity=" ".join(map(str, (*subject, candidate["end"]))),
+        start=int(candidate["start"]),
+        end=int(candidate["end"]),
+        connections=int(totals["connections"]),
         sources=Distinct(counts[SOURCES], [address_text(*halves) for halves in sources]),
         hosts=Distinct(counts[HOSTS], [address_text(*halves) for halves in hosts]),
         ports=Distinct(counts[PORTS], sorted(port for _, port in ports)),
-        example=cases.examples[row : row + 1].copy(),
-        probabilities=cases.example_probabilities[row].copy(),
-        suppressed=bool(case["suppressed"]),
+        network=enclosing_network(hosts[0][0], hosts[0][1], varying_high << 64 | varying_low),
+        protocols=np.flatnonzero(protocols).tolist(),
+        vlan_tags=int(totals["vlan_tags"]),
+        pattern=PATTERNS[totals["patterns"].argmax()],
+        open_ports=sorted(candidate["open_port_samples"][: totals["open_ports"]].tolist()),
+        login_failures=int(totals["login_failures"]),
+        new_users=int(totals["new_users"]),
+        logins_succeeded=int(totals["logins_succeeded"]),
+        source_verified=bool(
+            totals["verified"] if candidate["scope"] == SOURCE else candidate["example_verified"]
+        ),
+        peak_packets=packets,
+        peak_bits=8 * size,
+        example=table.examples[row : row + 1].copy(),
+        probabilities=candidate["probabilities"].copy(),
+        suppressed=bool(candidate["suppressed"]),
+        prominent=bool(is_prominent(candidate)),
     )

@@ -8,14 +8,29 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
 from agent.alerting.incidents import thresholds
-from agent.alerting.incidents.cases import NO_ROW, forget, new_cases, release
-from agent.alerting.incidents.evidence import weigh
-from agent.alerting.incidents.gathering import blends_in, gather
-from agent.alerting.incidents.reports import SEVERITY, Report, describe
+from agent.alerting.incidents.candidates import (
+    ANNOUNCED,
+    ENDED,
+    GATHERING,
+    HOST,
+    NETWORK,
+    NO_ROW,
+    is_open,
+    new_candidates,
+    release,
+)
+from agent.alerting.incidents.gathering import gather
+from agent.alerting.incidents.observations import observe
+from agent.alerting.incidents.progress import PROGRESS
+from agent.alerting.incidents.reports import Report, describe
+from agent.alerting.incidents.scopes import blends_into, group_row, is_distributed, reported_under
+from agent.alerting.incidents.strays import are_strays
+from agent.alerting.networks import site_of
 from agent.policy import Policy
 from models.verdicts import SnapshotScores
 
@@ -27,136 +42,230 @@ TimedReports = Iterator[tuple[int, Report]]
 @dataclass(eq=False)
 class _Incident:
     row: int
-    case: np.void
+    candidate: np.void
     """A view of its row in the table."""
-    announced: bool = False
-    start: int = 0
-    """As first reported. Readers tell incidents apart by it, so it never moves."""
-    considered: tuple[int, int] = (0, 0)
-    """Its connections and last packet time when it was last weighed for a report."""
+    due: int = _NEVER
+    first: Report | None = None
+    """Readers tell incidents apart by their first report's id and start, so those never change."""
+    announced_at: int = 0
     roll_up_at: int = 0
-    roll_up_after: int = thresholds.FIRST_ROLL_UP_AFTER
+    reported: tuple[int, ...] = ()
+    """Its `progress` at the last report."""
+    urgent_reports: int = 0
+    main: "_Incident | None" = None
+    """The incident that this one is taken to be strays of."""
+    strays: list["_Incident"] = field(default_factory=list)
     absorbed: Counter[int] = field(default_factory=Counter)
-    """By class, the connections of closed cases that this one overshadowed."""
+    """By class, the connections of strays that have closed."""
 
     @property
     def subject(self) -> tuple[int, ...]:
-        return int(self.case["scope"]), int(self.case["high"]), int(self.case["low"])
+        return int(self.candidate["scope"]), int(self.candidate["high"]), int(self.candidate["low"])
 
     @property
-    def attack(self) -> int:
-        return int(self.case["attack"])
+    def progress(self) -> tuple[int, ...]:
+        totals = self.candidate["totals"]
+        return int(totals["connections"]), int(self.candidate["end"]), int(totals["logins_succeeded"])
 
     @property
-    def progress(self) -> tuple[int, int]:
-        return int(self.case["connections"]), int(self.case["end"])
+    def connections(self) -> Counter[int]:
+        return Counter({int(self.candidate["attack"]): int(self.candidate["totals"]["connections"])})
+
+    @property
+    def ends_at(self) -> int:
+        """If nothing more happens. A slow attack may pause for longer than a fast one."""
+        is_fast = self.candidate["totals"]["tries"] >= thresholds.MANY_TRIES
+        pauses = min(
+            thresholds.END_AFTER_PAUSES * int(self.candidate["longest_pause"]), thresholds.FORGET_AFTER
+        )
+        quiet = max(pauses, thresholds.END_AFTER if is_fast else thresholds.SLOW_END_AFTER)
+        return int(self.candidate["active_clock"]) + quiet
 
 
 class Tracker:
     def __init__(self) -> None:
-        self._cases = new_cases()
+        self._table = new_candidates()
+        self._progress = np.zeros(0, PROGRESS)
+        self._by_row: dict[int, _Incident] = {}
         self._by_subject: dict[tuple[int, ...], list[_Incident]] = {}
         self._timers: list[tuple[int, int, _Incident]] = []
+        self._turns = count()
         self.open_incidents = 0
+
+    @property
+    def hindsight_misses(self) -> float:
+        """How many more misses the incidents have revealed than their connections' probabilities foretold."""
+        return float(self._table.status[0]["hindsight_misses"])
 
     def observe(self, snapshots: np.ndarray, scores: SnapshotScores, policy: Policy) -> TimedReports:
         """Take in a batch, and yield the reports that fall due within it."""
-        observations = weigh(snapshots, scores, policy)
+        snapshots, observations = observe(snapshots, scores, policy)
+        if (highest := int(snapshots["slot"].max(initial=0))) >= len(self._progress):
+            former, self._progress = self._progress, np.zeros(2 * highest + 1, PROGRESS)
+            self._progress[: len(former)] = former
         position = 0
         while position < len(observations):
             yield from self.advance(int(observations["clock"][position]))
             until = self._timers[0][0] if self._timers else _NEVER
-            position, *opened = gather(
-                self._cases, snapshots, scores.probabilities, observations, position, until
+            position, *active, winner = gather(
+                self._table, self._progress, snapshots, observations, position, until
             )
-            for row in opened:
+            now = int(observations["clock"][position - 1])
+            for row in active:
                 if row != NO_ROW:
-                    self._open(row)
+                    wait = thresholds.CHECK_EVERY if row in self._by_row else thresholds.FIRST_REPORT_AFTER
+                    self._schedule(self._incident(row), now + wait)
+            if winner != NO_ROW:
+                yield from self._review(self._incident(winner), now, won_login=True)
 
     def advance(self, clock: int) -> TimedReports:
         """The reports that are due by `clock`, each with its moment."""
         while self._timers and self._timers[0][0] <= clock:
             now, _, incident = heapq.heappop(self._timers)
-            ended = now - incident.case["clock"] >= thresholds.END_AFTER
-            if blends_in(self._cases.rows, incident.row):
-                self._close(incident)
-                release(self._cases, incident.row)
-                continue
-            if report := self._review(incident, now, ended):
-                yield now, report
-            if ended:
-                self._close(incident)
-                forget(self._cases, incident.row)
-            else:
-                end = int(incident.case["clock"]) + thresholds.END_AFTER
-                self._schedule(incident, min(max(incident.roll_up_at, now + thresholds.CHECK_EVERY), end))
+            if incident.due == now:
+                incident.due = _NEVER
+                yield from self._review(incident, now)
 
     def finish(self, clock: int) -> TimedReports:
-        """Whatever is still unreported when the input ends."""
-        for _, _, incident in sorted(self._timers):
-            if blends_in(self._cases.rows, incident.row):
-                continue
-            if report := self._review(incident, clock, ended=True):
-                yield clock, report
+        """Whatever is still unreported when the input ends, and the end of every incident."""
+        for incident in list(self._by_row.values()):
+            if not incident.first and incident.row in self._by_row:
+                yield from self._review(incident, clock)
+        for incident in list(self._by_row.values()):
+            if incident.first:
+                yield from self._end(incident, clock)
         self._timers.clear()
-        self.open_incidents = 0
 
-    def _open(self, row: int) -> None:
-        incident = _Incident(row, self._cases.rows[row])
-        self._by_subject.setdefault(incident.subject, []).append(incident)
-        self._schedule(incident, int(incident.case["clock"]) + thresholds.FIRST_REPORT_AFTER)
+    def _incident(self, row: int) -> _Incident:
+        if row not in self._by_row:
+            incident = self._by_row[row] = _Incident(row, self._table.rows[row])
+            self._by_subject.setdefault(incident.subject, []).append(incident)
+        return self._by_row[row]
 
-    def _close(self, incident: _Incident) -> None:
-        self.open_incidents -= incident.announced
-        if main := self._overshadowing(incident):
-            main.absorbed[incident.attack] += int(incident.case["connections"])
+    def _schedule(self, incident: _Incident, moment: int) -> None:
+        if moment < incident.due:
+            incident.due = moment
+            heapq.heappush(self._timers, (moment, next(self._turns), incident))
+
+    def _review(self, incident: _Incident, now: int, won_login: bool = False) -> TimedReports:
+        urgent = won_login and incident.urgent_reports < thresholds.URGENT_REPORTS
+        incident.urgent_reports += urgent
+        if not incident.first and not won_login and self._is_under_another_name(incident):
+            self._close(incident, GATHERING)
+            return
+        if not incident.first:
+            self._set_main(incident, self._find_main(incident))
+            if not incident.main:
+                yield from self._announce(incident, now, urgent)
+        elif urgent or (
+            incident.roll_up_at <= now < incident.ends_at and incident.progress != incident.reported
+        ):
+            yield now, self._report(incident, now, "ongoing", urgent)
+        if now >= incident.ends_at:
+            yield from self._end(incident, now)
+            return
+        incident.candidate["watched"] = True
+        has_news = incident.first and incident.progress != incident.reported
+        self._schedule(incident, min(incident.ends_at, incident.roll_up_at if has_news else _NEVER))
+
+    def _is_under_another_name(self, incident: _Incident) -> bool:
+        """Whether it is part of a distributed attack, or was taken for one but is a few sources' own work."""
+        if HOST <= incident.candidate["scope"] <= NETWORK and not is_distributed(incident.candidate):
+            return True
+        owner = reported_under(self._table.rows, incident.row)
+        return owner != incident.row and owner in self._by_row
+
+    def _find_main(self, incident: _Incident) -> _Incident | None:
+        target = self._table.examples[incident.row]["dest_ip"]
+        subjects = incident.subject, (HOST, *target.item()), (NETWORK, *map(int, site_of(target)))
+        related = (other for subject in subjects for other in self._by_subject.get(subject, ()))
+        return next(
+            (it for it in related if not it.main and are_strays(incident.candidate, it.candidate)), None
+        )
+
+    def _set_main(self, incident: _Incident, main: _Incident | None) -> None:
+        if main is not incident.main:
+            if incident.main:
+                incident.main.strays.remove(incident)
+            if main:
+                main.strays.append(incident)
+            incident.main = main
+
+    def _announce(self, incident: _Incident, now: int, urgent: bool) -> TimedReports:
+        """A distributed attack carries on the incident of the first of its parts, and ends the others'."""
+        candidate = incident.candidate
+        candidate["state"], candidate["reported"] = ANNOUNCED, True
+        parts = self._announced_parts(incident)
+        if parts:
+            incident.first, incident.announced_at = parts[0].first, parts[0].announced_at
+            candidate["totals"]["logins_succeeded"] += parts[0].candidate["totals"]["logins_succeeded"]
+            self._close(parts[0], GATHERING)
+        else:
+            incident.announced_at = now
+            self._table.status[0]["hindsight_misses"] += candidate["passed"]
+        candidate["passed"] = 0
+        self.open_incidents += 1
+        report = self._report(incident, now, "ongoing" if parts else "new", urgent)
+        yield now, report
+        for part in parts[1:]:
+            last = self._report(part, now, "ended")
+            last.merged_into = report.identity
+            self._close(part, GATHERING)
+            yield now, last
+
+    def _announced_parts(self, group: _Incident) -> list[_Incident]:
+        if not HOST <= group.candidate["scope"] <= NETWORK:
+            return []
+        rows = self._table.rows
+        return [
+            other
+            for other in self._by_row.values()
+            if other.first
+            and (above := blends_into(rows, other.row)) != NO_ROW
+            and reported_under(rows, above) == group.row
+        ]
+
+    def _end(self, incident: _Incident, now: int) -> TimedReports:
+        if incident.first:
+            yield now, self._report(incident, now, "ended")
+            # Attackers who come one after another are no distributed attack.
+            for scope in (HOST, NETWORK):
+                group = group_row(self._table.rows, incident.row, scope)
+                if group != NO_ROW and not is_open(self._table.rows[group]):
+                    _wind_up(self._table.rows[group])
+        for strays in list(incident.strays):
+            self._close(strays, ENDED)
+        self._close(incident, ENDED)
+
+    def _close(self, incident: _Incident, state: int) -> None:
+        if incident.main and state == ENDED:
+            incident.main.absorbed += incident.connections
+        self._set_main(incident, None)
+        for strays in list(incident.strays):
+            self._set_main(strays, None)
+            self._schedule(strays, int(incident.candidate["clock"]) + thresholds.CHECK_EVERY)
+        self.open_incidents -= incident.first is not None
+        incident.due = _NEVER
+        del self._by_row[incident.row]
         self._by_subject[incident.subject].remove(incident)
         if not self._by_subject[incident.subject]:
             del self._by_subject[incident.subject]
+        release(self._table, incident.row, state)
+        if state == ENDED or incident.first:  # so that its number is never given to a second incident
+            _wind_up(incident.candidate)
 
-    def _schedule(self, incident: _Incident, moment: int) -> None:
-        heapq.heappush(self._timers, (moment, int(incident.case["number"]), incident))
-
-    def _review(self, incident: _Incident, now: int, ended: bool) -> Report | None:
-        """A report, if there is news and its time has come."""
-        if incident.progress == incident.considered or (now < incident.roll_up_at and not ended):
-            return None
-        incident.considered = incident.progress
-        if self._overshadowing(incident):
-            return None
-        report = self._report(incident, "new" if not incident.announced else "ended" if ended else "ongoing")
-        if not incident.announced:
-            incident.announced, incident.start = True, report.start
-            self.open_incidents += 1
-        report.start = incident.start
-        incident.case["example_weight"] = 0
-        incident.roll_up_at = now + incident.roll_up_after
-        incident.roll_up_after = min(
-            incident.roll_up_after * thresholds.ROLL_UP_GROWTH, thresholds.LONGEST_ROLL_UP
-        )
+    def _report(self, incident: _Incident, now: int, state: str, urgent: bool = False) -> Report:
+        report = describe(self._table, incident.row, state)
+        first = incident.first = incident.first or report
+        report.incident, report.identity, report.start = first.incident, first.identity, first.start
+        report.urgent = urgent
+        report.other_classes = sum((each.connections for each in incident.strays), incident.absorbed.copy())
+        incident.reported = incident.progress
+        incident.candidate["example_probability"] = 0
+        wait = max(thresholds.ROLL_UP_GROWTH * (now - incident.announced_at), thresholds.FIRST_ROLL_UP_AFTER)
+        incident.roll_up_at = now + min(wait, thresholds.LONGEST_ROLL_UP)
         return report
 
-    def _report(self, incident: _Incident, state: str) -> Report:
-        report = describe(self._cases, incident.row, state)
-        report.other_classes = others = incident.absorbed.copy()
-        for other in self._by_subject[incident.subject]:
-            if _overshadows(incident, other):
-                others[other.attack] += int(other.case["connections"])
-        return report
 
-    def _overshadowing(self, incident: _Incident) -> _Incident | None:
-        related = self._by_subject[incident.subject]
-        return next((main for main in related if _overshadows(main, incident)), None)
-
-
-def _overshadows(main: _Incident, minor: _Incident) -> bool:
-    """Whether `minor` looks like a few misclassified connections of `main`, and not a second attack."""
-    if minor.announced or minor.attack == main.attack:
-        return False
-    if minor.case["strong"] or SEVERITY[minor.attack] < SEVERITY[main.attack]:
-        return False
-    if main.announced and minor.case["connections"] < thresholds.SECOND_CLASS_CONNECTIONS:
-        return True
-    factor = thresholds.MAIN_CLASS_FACTOR if main.announced else 1
-    outnumbered = main.case["connections"] > factor * minor.case["connections"]
-    return bool(outnumbered and minor.case["clock"] - main.case["clock"] <= thresholds.SECOND_CLASS_OUTLASTS)
+def _wind_up(candidate: np.void) -> None:
+    candidate["state"], candidate["evidence"], candidate["passed"] = ENDED, 0, 0

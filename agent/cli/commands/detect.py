@@ -55,7 +55,11 @@ def _read_captures(settings: Settings, policy: "Policy") -> int:
         reading = Reading(settings.pcap, settings.filter)
         outputs = stack.enter_context(open_outputs(settings))
         pipeline = Pipeline(
-            policy, outputs, max_connections=settings.max_connections, packet_filter=reading.packet_filter
+            policy,
+            outputs,
+            max_connections=settings.max_connections,
+            capture_files=reading.file_names,
+            packet_filter=reading.packet_filter,
         )
         if settings.state:
             restore_state(

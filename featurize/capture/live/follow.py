@@ -11,7 +11,7 @@ from featurize.capture.live.growing_file import GrowingFile, Version
 from featurize.capture.live.progress import Mark, Progress
 from featurize.capture.quiet import QUIET_SPELL
 from featurize.errors import CaptureError
-from featurize.packets import NO_TIME, FrameBatch
+from featurize.packets import NO_TIME, FrameBatch, number_file
 from featurize.schema import SECOND
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,9 @@ class FollowedFolder:
         self.folder = folder
         self.progress = progress
         self.waiting: deque[Found] = deque()
+        self.file_names: dict[int, str] = {}
+        """By the frames' `interface`."""
+        self._files_opened = 0
         self.last_frame_time = NO_TIME
         self.quiet_until: int | None = None
         self._current: tuple[Found, GrowingFile] | None = None
@@ -82,6 +85,7 @@ class FollowedFolder:
             if first_packet(found.path) == found.first:
                 self._current = found, GrowingFile(found.path, CHUNK_BYTES, self.progress.position(found))
                 self.waiting.popleft()
+                self._files_opened += 1
                 return
         self.folder.distrust(found.path)
         self._scan()  # renamed or compressed, it still comes first
@@ -95,6 +99,7 @@ class FollowedFolder:
             self.close()
             return None
         if batch:
+            number_file(self.file_names, self._files_opened - 1, str(found.path), batch)
             self.last_frame_time = int(batch.frames["time"][-1])
             self._last_busy = time.monotonic()
         self._mark(found, file, file.read_whole)

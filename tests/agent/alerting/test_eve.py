@@ -3,11 +3,12 @@ from datetime import datetime
 import pytest
 
 from featurize.packets import ICMP, ICMPV6
-from tests.support.flagged import EPOCH, alerts_for, connections, incident
+from models.costs import CUP_COSTS
+from tests.support.flagged import EPOCH, alerts_for, connections, incident, scaled_costs
 
 
-def first_alert(attack="probe", interfaces=(), **details):
-    return alerts_for(connections([0, 0.1, 0.25], attack, **details), interfaces=interfaces)[0]
+def first_alert(attack="probe", interfaces=(), costs=CUP_COSTS, **details):
+    return alerts_for(connections([0, 0.1, 0.25], attack, **details), interfaces=interfaces, costs=costs)[0]
 
 
 def test_the_envelope():
@@ -38,11 +39,11 @@ def test_each_class_has_its_stock_category(attack, category, severity):
 
 
 def test_probabilities_risks_and_reasons():
-    details = first_alert("r2l", confidence=0.9)["ids"]
+    details = first_alert("r2l", confidence=0.9, costs=scaled_costs(misses=10))["ids"]
     assert details["probabilities"] == pytest.approx(
         {"normal": 0.1, "dos": 0, "probe": 0, "u2r": 0, "r2l": 0.9}
     )
-    assert details["risks"] == pytest.approx({"normal": 3.6, "dos": 2, "probe": 1.9, "u2r": 2, "r2l": 0.2})
+    assert details["risks"] == pytest.approx({"normal": 36, "dos": 2, "probe": 1.9, "u2r": 2, "r2l": 0.2})
     assert details["reasons"] and all(reason["text"] for reason in details["reasons"])
 
 
