@@ -182,11 +182,25 @@ EXCHANGE_COLUMNS = (
 
 APPLICATION_COLUMNS = (
     _category("app_protocol", APP_PROTOCOLS, "The application protocol, as its payload shows it."),
-    _number("requests", "u4", "requests", "Requests inside the connection.", "{} requests"),
-    _number("refusals", "u4", "requests", "Requests for what is absent or forbidden.", "{} requests refused"),
-    _number("new_refusals", "u4", "requests", "Refusals of a name that was new.", "{} new names refused"),
+    _number(
+        "requests",
+        "u4",
+        "requests",
+        "HTTP, DNS, SIP, SNMP, Kerberos or NTP requests; in other TCP, the client's turns.",
+        "{} requests",
+    ),
+    _number(
+        "refusals",
+        "u4",
+        "requests",
+        "HTTP 4xx other than for a login, and DNS errors.",
+        "{} requests refused",
+    ),
+    _number(
+        "new_refusals", "u4", "requests", "Refusals of a path or name that was new.", "{} new names refused"
+    ),
     _count("alike_replies", "replies", "encrypted replies of one size to slightly different requests"),
-    _count("dns_label_length", "characters", "characters in the first label of the name"),
+    _count("dns_label_length", "characters", "characters in the longest first label of a DNS name"),
     _count("login_guesses", "logins", "new secrets tried without success"),
     _count("login_new_users", "logins", "new user names tried without success"),
 )

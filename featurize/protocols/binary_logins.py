@@ -3,7 +3,7 @@
 import numpy as np
 
 from featurize.jit import helper
-from featurize.protocols.digests import ANY_CASE, EXACT, UNKNOWN, digest, digest_word
+from featurize.protocols.digests import ANY_CASE, EXACT, UNKNOWN, digest, digest_ntlm_user, digest_word
 from featurize.protocols.fields import (
     BER_INTEGER,
     BER_OCTETS,
@@ -70,7 +70,7 @@ _SMB2_COMMAND_AT, _SMB2_STATUS_AT, _SMB2_SESSION_SETUP = 16, 12, 0x01
 _NETBIOS_SESSION_REQUEST = tag(b"\x81\0\0\x44")
 _SMB1_TREE_CONNECT, _SMB2_TREE_CONNECT = 0x75, 0x03
 _SMB1_ACTION_AT, _SMB2_SESSION_FLAGS_AT, _SMB1_GUEST, _SMB2_GUEST_OR_NULL = 41, 70, 1, 3
-_NTLM_PROOF, _NTLM_PROOF_BYTES, _NTLM_USER_AT = tag(b"LMSSP\0\3"), len("NTLMSSP\0\3"), 36
+_NTLM_PROOF, _NTLM_PROOF_BYTES = tag(b"LMSSP\0\3"), len("NTLMSSP\0\3")
 # No such user, wrong password, logon failure; then an account that is restricted (also by hours, workstation
 # or logon type), disabled, expired or locked out, or whose password has expired or must change.
 _SMB_REFUSALS = (0x64, 0x6A, 0x6D, 0x6E, 0x6F, 0x70, 0x15B, 0x72, 0x193, 0x234, 0x71, 0x224)
@@ -174,15 +174,9 @@ def _read_client(session: Session, payload: np.ndarray, length: int) -> None:
 
 @helper
 def _is_mysql_login(payload: np.ndarray, length: int) -> bool:
-    size = _short_at(payload, 0)
+    size = number_at(payload, 0, 1) | number_at(payload, 1, 1) << 8
     is_second_packet = size + _MYSQL_HEADER_BYTES == length and number_at(payload, 2, 2) == 1
     return is_second_packet and length >= _MYSQL_USER_AT and number_at(payload, _MYSQL_FILLER_AT, 7) == 0
-
-
-@helper
-def _short_at(payload: np.ndarray, position: int) -> int:
-    """A little-endian number of two bytes, negative if it was not captured."""
-    return number_at(payload, position, 1) | number_at(payload, position + 1, 1) << 8
 
 
 @helper
@@ -192,13 +186,9 @@ def _read_smb_request(session: Session, payload: np.ndarray) -> bool:
     command = number_at(payload, _SMB2_COMMAND_AT if is_smb2 else _SMB1_COMMAND_AT, 1)
     if command == (_SMB2_SESSION_SETUP if is_smb2 else _SMB1_SESSION_SETUP):
         proof = find_tag(payload, 0, _NTLM_PROOF, 7) - _NTLM_PROOF_BYTES
-        size, offset = (
-            _short_at(payload, proof + _NTLM_USER_AT),
-            _short_at(payload, proof + _NTLM_USER_AT + 4),
-        )
-        if proof >= 0 and size != 0:
-            start = proof + offset if offset >= 0 else MISSING
-            name_user(session, digest(session.seed, payload, start, start + size, ANY_CASE))
+        user = digest_ntlm_user(session.seed, payload[max(proof, 0) :], False)
+        if proof >= 0 and user != session.seed:
+            name_user(session, user)
             begin_attempt(session, UNKNOWN)
     return command == (_SMB2_TREE_CONNECT if is_smb2 else _SMB1_TREE_CONNECT)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from featurize.jit import helper
 from featurize.jit.intrinsics import fold_multiply
-from featurize.protocols.fields import as_integer, word_end
+from featurize.protocols.fields import MISSING, as_integer, number_at, word_end
 
 UNKNOWN = 0
 """The digest of what was encrypted, lost or cut off."""
@@ -20,6 +20,7 @@ _NOT_BASE64 = 64
 _BASE64 = np.full(256, _NOT_BASE64, np.uint8)
 _BASE64[[base64.b64encode(bytes([value << 2]))[0] for value in range(64)]] = range(64)
 _COLON = ord(":")
+_NTLM_FIRST_BYTE, _NTLM_USER_SIZE_AT, _NTLM_USER_OFFSET_AT = ord("N"), 36, 40
 
 
 @helper(forceinline=True)
@@ -68,3 +69,32 @@ def read_encoded_login(session: Any, line: np.ndarray, start: int) -> None:
                 size = 0
             else:
                 exact, any_case, size = stir(exact, byte), stir(any_case, byte | ANY_CASE), size + 1
+
+
+@helper
+def digest_ntlm_user(seed: int, message: np.ndarray, encoded: bool) -> int:
+    """The user name in NTLM's third message, which may be in base64. It is `seed` if the name is empty."""
+    size = _byte_at(message, _NTLM_USER_SIZE_AT, encoded)
+    start = (
+        _byte_at(message, _NTLM_USER_OFFSET_AT, encoded)
+        | _byte_at(message, _NTLM_USER_OFFSET_AT + 1, encoded) << 8
+    )
+    if _byte_at(message, 0, encoded) != _NTLM_FIRST_BYTE or min(size, start) < 0:
+        return UNKNOWN
+    for position in range(start, start + size):
+        byte = _byte_at(message, position, encoded)
+        if byte == MISSING:
+            return UNKNOWN
+        seed = stir(seed, byte | ANY_CASE) if byte else seed  # UTF-16 has a zero after each Latin letter
+    return seed
+
+
+@helper(boundscheck=True)
+def _byte_at(message: np.ndarray, position: int, encoded: bool) -> int:
+    if not encoded:
+        return number_at(message, position, 1)
+    first, skipped_bits = divmod(position * 8, 6)
+    if first + 1 >= len(message):
+        return MISSING
+    bits = as_integer(_BASE64[message[first]]) << 6 | as_integer(_BASE64[message[first + 1]])
+    return bits >> (4 - skipped_bits) & 0xFF

@@ -39,6 +39,7 @@ from featurize.protocols.session import (
     Session,
 )
 from featurize.protocols.snmp import is_snmp
+from featurize.protocols.ssh import is_key_exchange
 from featurize.protocols.terminal import RLOGIN_HANDSHAKE, begin_bare_shell
 from featurize.protocols.terminal_codes import ESCAPE, IAC, WILL
 from featurize.protocols.web_requests import REQUEST_STARTS, SIP_REQUEST_STARTS
@@ -133,6 +134,8 @@ def _identify_binary(payload: np.ndarray, length: int, hint: int) -> int:
         return KERBEROS
     if is_dns(payload[LENGTH_PREFIX:], length - LENGTH_PREFIX):
         return DNS
+    if is_key_exchange(payload):
+        return SSH
     if length <= _LONGEST_PREFIX and hint in (DNS, KERBEROS):
         return hint
     return binary_protocol(payload, length)

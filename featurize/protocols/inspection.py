@@ -14,7 +14,7 @@ from featurize.protocols.dns import read_dns
 from featurize.protocols.fields import as_integer, number_at
 from featurize.protocols.identify import identify, identify_datagram
 from featurize.protocols.kerberos import read_kerberos
-from featurize.protocols.logins import close_attempt, failures_of, guesses_of, weigh_failures
+from featurize.protocols.logins import conclude_logins, failures_of, weigh_failures
 from featurize.protocols.memory import Memory
 from featurize.protocols.ntp import is_ntp_request
 from featurize.protocols.rdp import infer_rdp_login, read_rdp_opening
@@ -70,6 +70,7 @@ def inspect(
         return
     _follow(session, memory, flow)
     lag = 0 if lag == -1 else lag  # a FIN
+    session.lossy |= lag < 0 and not (from_client or session.one_way)
     if session.protocol == UNDECIDED:
         _begin(session, memory, flow, from_client, payload, length)
     protocol = session.protocol
@@ -146,7 +147,6 @@ def report(session: Session, memory: Memory, flow: Any, snapshot: Any, ended: bo
     _follow(session, memory, flow)
     _conclude(session, memory, ended or (session.datagrams and snapshot.duration < _PATIENCE_SECONDS))
     failures = failures_of(session)
-    session.login_guesses = max(as_integer(session.login_guesses), guesses_of(session))
     attempts = max(as_integer(session.login_attempts), failures + session.authenticated)
     snapshot.app_protocol = APP_PROTOCOL_OF[session.protocol]
     snapshot.requests, snapshot.refusals = session.requests, session.refusals
@@ -180,10 +180,8 @@ def _conclude(session: Session, memory: Memory, ended: bool) -> None:
         end_response(session, memory)
     elif session.protocol == SSH and ended:
         end_ssh(session)
-    if ended or session.rejections >= session.login_attempts:
-        close_attempt(session, False)
-    if session.unweighed:
-        weigh_failures(session, memory)
+    if session.login_attempts or session.rejections:
+        conclude_logins(session, memory, ended)
 
 
 @helper

@@ -70,10 +70,12 @@ def weigh_failures(session: Session, memory: Memory) -> None:
     count, session.unweighed = session.unweighed, 0
     account = stir(session.server_key, session.failed_user)
     if session.failed_unsure:
-        is_new = swap(memory, LOGINS, stir(account, session.name), 1) != 0 and memory.age <= _HASTY_RETRY
+        is_new = swap(memory, LOGINS, stir(account, session.name), 1) == 0 or memory.age <= _HASTY_RETRY
+    elif session.failed_secret == UNKNOWN:
+        is_new = not _lost_a_repeat(session, memory)
     else:
-        secret = session.failed_secret
-        is_new = secret == UNKNOWN or swap(memory, LOGINS, stir(account, secret), 1) == 0
+        is_new = swap(memory, LOGINS, stir(account, session.failed_secret), 1) == 0
+        swap(memory, LOGINS, session.server_key, 0 if is_new else 1)
     if not is_new:
         session.repeats += count
         return
@@ -82,12 +84,32 @@ def weigh_failures(session: Session, memory: Memory) -> None:
         session.login_new_users += swap(memory, LOGINS, session.failed_user, 1) == 0
 
 
+@helper
+def _lost_a_repeat(session: Session, memory: Memory) -> bool:
+    """A secret that the capture lost is taken for a repeat if the source's last readable one was."""
+    if not session.lossy:
+        return False
+    repeated = swap(memory, LOGINS, session.server_key, 0)
+    swap(memory, LOGINS, session.server_key, repeated)
+    return repeated != 0
+
+
+@helper
+def conclude_logins(session: Session, memory: Memory, ended: bool) -> None:
+    """Bring `login_guesses` up to date. A rejection of something that we could not compare is a guess."""
+    if ended or session.rejections >= session.login_attempts:
+        close_attempt(session, False)
+    if session.unweighed:
+        weigh_failures(session, memory)
+    new, uncompared = (
+        as_integer(session.new_failures),
+        as_integer(session.rejections) - as_integer(session.repeats),
+    )
+    if uncompared > new and not _lost_a_repeat(session, memory):
+        new = uncompared
+    session.login_guesses = max(as_integer(session.login_guesses), new)
+
+
 @helper(forceinline=True)
 def failures_of(session: Session) -> int:
     return as_integer(max(session.rejections, session.retries))
-
-
-@helper(forceinline=True)
-def guesses_of(session: Session) -> int:
-    """A rejection of something that we could not compare is a guess."""
-    return max(as_integer(session.new_failures), as_integer(session.rejections) - as_integer(session.repeats))

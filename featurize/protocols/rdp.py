@@ -3,7 +3,7 @@
 import numpy as np
 
 from featurize.jit import helper
-from featurize.protocols.digests import ANY_CASE, digest_word
+from featurize.protocols.digests import ANY_CASE, UNKNOWN, digest_word
 from featurize.protocols.fields import LINE_BREAK, find_tag, number_at, tag
 from featurize.protocols.logins import begin_attempt, settle_login
 from featurize.protocols.session import Session
@@ -16,6 +16,7 @@ _COOKIE, _USER_COOKIE = tag(b"Cookie:"), tag(b"tshash=")
 _LOGIN_REQUESTS = 2  # CredSSP: NTLM's first message, then the proof
 _SESSION_REQUESTS = 6
 _SESSION_BYTES = 10_000
+_LONGEST_REFUSAL = 160  # an error code or an alert, where a success may carry the public key
 
 
 @helper
@@ -44,10 +45,9 @@ def read_rdp_opening(session: Session, from_client: bool, payload: np.ndarray) -
 @helper
 def infer_rdp_login(session: Session, ended: bool) -> None:
     brief = session.client.total + session.server.total < _SESSION_BYTES
+    refused = ended and brief and session.server.total - session.server.counted <= _LONGEST_REFUSAL
     if session.requests >= _SESSION_REQUESTS and not brief:
         settle_login(session, True)
-    elif (
-        ended and brief and _LOGIN_REQUESTS <= session.requests < _SESSION_REQUESTS and not session.rejections
-    ):
-        begin_attempt(session, 0)
+    elif refused and _LOGIN_REQUESTS <= session.requests < _SESSION_REQUESTS and not session.rejections:
+        begin_attempt(session, UNKNOWN)
         settle_login(session, False)

@@ -60,6 +60,7 @@ _FIELDS: list[Any] = [
     ("dns_label_length", "u1"),
     ("datagrams", "?"),
     ("one_way", "?"),  # we have had packets from one end only
+    ("lossy", "?"),  # the server has answered something that we had not seen, on a tap that shows both ends
     ("encrypted", "?"),
     ("turns", "u1"),  # the client's, up to the first after the handshake
     ("in_request", "?"),  # the latest of them was counted as a request

@@ -17,6 +17,7 @@ from featurize.protocols.session import LARGEST_COUNT, Session
 _GREETING, _EXCHANGING_KEYS, _REQUESTING_SERVICE, _FIRST_REQUEST, _FIRST_REPLY, _LATER_REQUESTS = range(6)
 
 _NEW_KEYS, _MESSAGE_TYPE_AT, _LENGTH_BYTES, _LONGEST_NEW_KEYS = 21, 5, 4, 268
+_KEY_OFFER = 20
 _SOFTWARE_AT, _SOFTWARE_BYTES = len("SSH-2.0-"), 4
 _OTHER_CLIENT, _PROBING_CLIENT, _OPENSSH, _PUTTY = range(4)
 """All but the first always begin by asking for the server's methods with the method "none"."""
@@ -38,6 +39,17 @@ _NEW_KEYS_BYTES, _LONGEST_EXTENSIONS, _SHORTEST_KEY_EXCHANGE, _CURVE_REQUEST = 1
 _SIZE_STEP = 4
 _MOST_FRUITLESS_SEGMENTS = 40
 _MOST_DOUBTS = 255
+
+
+@helper
+def is_key_exchange(payload: np.ndarray) -> bool:
+    """For a connection whose greetings were lost."""
+    size = _LENGTH_BYTES + number_at(payload, 0, _LENGTH_BYTES)
+    return (
+        size <= LARGEST_COUNT
+        and size % _SMALLEST_BLOCK == 0
+        and number_at(payload, _MESSAGE_TYPE_AT, 1) == _KEY_OFFER
+    )
 
 
 @helper
@@ -110,7 +122,8 @@ def _read_reply(session: Session, size: int) -> None:
     first = session.phase != _LATER_REQUESTS
     # A long reply to a short request is a success that shares its segment with what follows it.
     if size < accept or (request and not first and size > max(request, accept + _LONGEST_PASSWORD)):
-        _release_rejection(session)
+        if request - accept <= _LONGEST_PASSWORD:  # a mistyped password is followed by another
+            _release_rejection(session)
         settle_login(session, True)
         return
     # The service is accepted late, or again: paramiko asks for it before each attempt.

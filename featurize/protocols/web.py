@@ -34,6 +34,7 @@ from featurize.schema import SECOND
 _HTTP_VERSION, _SIP_VERSION, _VERSION_BYTES = tag(b"HTTP/1."), tag(b"SIP/2.0"), 7
 _SWITCHING, _OK, _REDIRECT, _BAD_REQUEST, _SERVER_ERROR = (tag(b"%d" % n) for n in (101, 200, 300, 400, 500))
 _UNAUTHORIZED, _FORBIDDEN, _PROXY_UNAUTHORIZED = tag(b"401"), tag(b"403"), tag(b"407")
+_CREDENTIALS = FOR_SERVER | FOR_PROXY
 _MOST_PAGE_SEGMENTS = 12
 
 _BLIND_CHALLENGES = 2
@@ -62,7 +63,7 @@ _SAYS_FAILED = _words.sign(
     ),
     *("login fail", "login incorrect", "authentication fail", "password incorrect", 'id="login_error'),
 )
-_SENT_BACK, _SESSION, _UNPAIRED = (_words.sign() for _ in range(3))  # concluded, not found
+_SENT_BACK, _SESSION, _UNPAIRED, _PAGE_CUT = (_words.sign() for _ in range(4))  # concluded, not found
 _REPLIES = _words.build()
 
 
@@ -90,13 +91,15 @@ def read_web(
         position = find_tag(payload, 0, _HTTP_VERSION, _VERSION_BYTES)
     elif session.status:
         _read_page(session, payload, length)
+    if session.datagrams and session.one_way:
+        lag = -1
     interim = False
     while position > 0:
         status = number_at(payload, position + (1 if session.protocol == SIP else 2), 3)
         interim = status < _OK
         if interim:
             session.ignored = status == _SWITCHING
-        else:
+        elif not _is_repeated_datagram(session, status):
             end_response(session, memory)
             _begin_response(session, status, lag)
             if status in (_UNAUTHORIZED, _PROXY_UNAUTHORIZED) or _awaits_page(session):
@@ -109,6 +112,14 @@ def read_web(
     wants_more = session.status != 0 and session.fruitless < _MOST_PAGE_SEGMENTS
     session.skips_turn = not (
         interim or wants_more or session.unanswered or lag > 0 or session.protocol == SIP
+    )
+
+
+@helper(forceinline=True)
+def _is_repeated_datagram(session: Session, status: int) -> bool:
+    is_challenge = status in (_UNAUTHORIZED, _PROXY_UNAUTHORIZED)
+    return (
+        session.datagrams and is_challenge and session.challenged and session.replied and not session.one_way
     )
 
 
@@ -136,6 +147,7 @@ def _awaits_page(session: Session) -> bool:
 @helper
 def _read_page(session: Session, payload: np.ndarray, length: int) -> None:
     position = 0
+    session.reply_signs |= _PAGE_CUT if length > len(payload) else 0
     session.fruitless = min(session.fruitless + 1, _MOST_PAGE_SEGMENTS)
     while position != UNFINISHED:
         position = scan_line(_REPLIES, session.server, payload, position)
@@ -161,14 +173,19 @@ def end_response(session: Session, memory: Memory) -> None:
     failures = session.rejections
     if status == _FORBIDDEN and request & LOGIN_POST == LOGIN_POST:
         request |= FORM_LOGIN
-    if request & (FORM_LOGIN | REMOTE_CALL) and not challenged:
+    unreadable = request & (HEADERS_CUT | AUTHORIZATION) == HEADERS_CUT
+    if status < _BAD_REQUEST and session.challenged:
+        _end_doubts(session, memory)
+    if session.protocol == SIP and status == _FORBIDDEN and (session.challenged or request & _CREDENTIALS):
+        _reject(session, 1)
+    elif request & (FORM_LOGIN | REMOTE_CALL) and not challenged and not (unreadable and session.challenged):
         _judge_form(session, memory, status, request, reply)
-    elif request & (FOR_SERVER | FOR_PROXY):
-        _judge_credentials(session, status, request, reply)
-    elif request & (HEADERS_CUT | AUTHORIZATION) == HEADERS_CUT:
+    elif request & _CREDENTIALS:
+        _judge_credentials(session, memory, status, request, reply)
+    elif unreadable:
         if challenged and not reply & (_HANDSHAKE | _STALE):
             _doubt(session, memory, UNKNOWN)
-        elif status < _BAD_REQUEST:
+        elif status < _BAD_REQUEST or (session.protocol == SIP and not challenged):
             _end_doubts(session, memory)
     elif request & FORM_LOGIN and status == _UNAUTHORIZED and not reply & _CHALLENGE:
         settle_login(session, False)
@@ -193,19 +210,22 @@ def _count_refusal(session: Session, memory: Memory, request: int) -> None:
 
 
 @helper
-def _judge_credentials(session: Session, status: int, request: int, reply: int) -> None:
-    is_sip = session.protocol == SIP
+def _judge_credentials(session: Session, memory: Memory, status: int, request: int, reply: int) -> None:
     if status < _BAD_REQUEST:
         settle_login(session, True)
-    elif is_sip and status == _FORBIDDEN:
-        _reject(session, 1)
     elif (status == _UNAUTHORIZED and request & FOR_SERVER) or (
         status == _PROXY_UNAUTHORIZED and request & FOR_PROXY
     ):
-        # Not every server says so when it only wants a new nonce used.
-        old_nonce = request & DIGEST and not session.challenged and (is_sip or session.authenticated)
-        if not (reply & _STALE or old_nonce):
+        if reply & _STALE:
+            return
+        if not request & DIGEST or session.challenged:
             _reject(session, 1)
+        # The nonce may be an old one, and not every server says so.
+        elif session.protocol != SIP and not session.authenticated:
+            if reply & _PAGE_CUT:
+                _doubt(session, memory, session.secret)
+            else:
+                _reject(session, 1)
 
 
 @helper

@@ -8,6 +8,7 @@ from featurize.protocols.digests import (
     EXACT,
     UNKNOWN,
     digest,
+    digest_ntlm_user,
     digest_word,
     read_encoded_login,
 )
@@ -37,7 +38,7 @@ from featurize.protocols.matcher import (
     take_line,
 )
 from featurize.protocols.names import ACCESS_FILES
-from featurize.protocols.session import Session
+from featurize.protocols.session import SIP, Session
 
 _METHODS = ("get", "post", "head", "put", "delete", "options", "patch", "propfind", "trace")
 _SIP_METHODS = ("register", "invite", "options", "subscribe", "notify", "message", "publish", "bye", "cancel")
@@ -88,6 +89,7 @@ DIGEST = _words.sign(*_authorizations("digest "))
 _NTLM_PROOF = _words.sign(*_authorizations("ntlm tlrmtvntuaad", "negotiate tlrmtvntuaad", "negotiate oy"))
 AUTHORIZATION = _words.sign("\nauthorization:")
 _PROXY_AUTHORIZATION = _words.sign("\nproxy-authorization:")
+_BEARER = _words.sign("\nauthorization: bearer")
 _BLANK_LINE = _words.sign("\n\n")
 # These are concluded, not found.
 FOR_SERVER, FOR_PROXY, FORM_LOGIN, REMOTE_CALL, HEADERS_CUT, PATH_CUT = (_words.sign() for _ in range(6))
@@ -132,7 +134,7 @@ def read_requests(session: Session, payload: np.ndarray, length: int, begins: bo
             if session.phase == _REQUEST_LINE:
                 _end_request_line(session, take_line(session.client), line, position == UNFINISHED)
             else:
-                _end_header(session, take_line(session.client), line)
+                _end_header(session, take_line(session.client), line, position == UNFINISHED)
         if session.phase == BETWEEN_REQUESTS and 0 < position < len(payload):
             pipelined = begins_request(session, payload[position:], length - position)
             session.phase = _REQUEST_LINE if pipelined else BETWEEN_REQUESTS
@@ -168,7 +170,10 @@ def _end_request_line(session: Session, signs: int, line: np.ndarray, cut: bool)
     # A query often holds a counter that only defeats caches. Pipelined requests share one name.
     start = word_end(line, 0, BLANK) + 1
     end = word_end(line, start, BLANK | QUERY)
-    session.name = digest(session.name if session.unanswered else session.seed, line, start, end, EXACT)
+    name = digest(session.name if session.unanswered else session.seed, line, start, end, EXACT)
+    if session.one_way and name != session.name and not signs & _LOGIN_PAGE and session.protocol != SIP:
+        session.awaiting = False  # the client moves on, so it got in
+    session.name = name
     session.request_signs |= PATH_CUT if cut and end == len(line) else 0
     session.unanswered = min(session.unanswered + 1, _MOST_PIPELINED)
     session.needs_no_login |= not session.server.seen
@@ -179,12 +184,13 @@ def _end_request_line(session: Session, signs: int, line: np.ndarray, cut: bool)
 
 
 @helper
-def _end_header(session: Session, signs: int, line: np.ndarray) -> None:
+def _end_header(session: Session, signs: int, line: np.ndarray, cut: bool) -> None:
     if signs & _BLANK_LINE:
         session.phase = BODY if session.request_signs & _POST else BETWEEN_REQUESTS
         return
     session.hot += signs & _HEADER_ATTACK != 0
-    session.request_signs |= signs & (AUTHORIZATION | DIGEST)
+    if not cut or signs & (_BASIC | DIGEST | _NTLM_PROOF | _BEARER):  # or else we know nothing of it
+        session.request_signs |= signs & (AUTHORIZATION | DIGEST)
     if signs & (_BASIC | DIGEST | _NTLM_PROOF):
         # A proxy's credentials go with every request, so those for the server say more.
         if signs & AUTHORIZATION or not session.request_signs & FOR_SERVER:
@@ -197,11 +203,13 @@ def _read_credentials(session: Session, signs: int, line: np.ndarray) -> None:
     earlier_user, earlier_secret = session.user, session.secret
     session.user = session.secret = UNKNOWN
     in_use = False
-    if signs & _BASIC:
-        scheme = word_end(line, 0, BLANK) + 1
-        read_encoded_login(session, line, word_end(line, scheme, BLANK) + 1)
+    token = word_end(line, word_end(line, 0, BLANK) + 1, BLANK) + 1
+    if signs & _NTLM_PROOF:
+        session.user = digest_ntlm_user(session.seed, line[token:], True)
+    elif signs & _BASIC:
+        read_encoded_login(session, line, token)
         in_use = session.secret == earlier_secret != UNKNOWN and session.user == earlier_user
-    elif signs & DIGEST:
+    else:
         session.user = digest_word(session.seed, line, find_tag(line, 0, _DIGEST_USER, 7), QUOTE, ANY_CASE)
         session.secret = digest_word(session.seed, line, find_tag(line, 0, _DIGEST_RESPONSE, 7), QUOTE, EXACT)
         in_use = number_at(line, find_tag(line, 0, _NONCE_COUNT, 7), 4) not in (MISSING, _FIRST_USE)
