@@ -68,7 +68,8 @@ def inspect(
     session.skips_turn = False
     if session.ignored or len(payload) == 0:
         return
-    _follow(session, memory, flow)
+    # The table has yet to count this packet.
+    _follow(session, memory, flow, (flow.responder if from_client else flow.originator).packets == 0)
     lag = 0 if lag == -1 else lag  # a FIN
     session.lossy |= lag < 0 and not (from_client or session.one_way)
     if session.protocol == UNDECIDED:
@@ -110,12 +111,11 @@ def inspect(
 
 
 @helper
-def _follow(session: Session, memory: Memory, flow: Any) -> None:
+def _follow(session: Session, memory: Memory, flow: Any, one_way: bool) -> None:
     """Take over what the connection table knows."""
     client, server = flow.originator, flow.responder
     session.client.total = as_integer(client.sent) - client.fin_counted
     session.server.total = as_integer(server.sent) - server.fin_counted
-    one_way = client.packets == 0 or server.packets == 0
     if one_way != session.one_way:
         session.one_way = session.blind = one_way
     memory.now = flow.last_clock
@@ -144,7 +144,7 @@ def _begin(
 @helper
 def report(session: Session, memory: Memory, flow: Any, snapshot: Any, ended: bool) -> None:
     """Write what the payload has shown into a snapshot that has the connection's other columns."""
-    _follow(session, memory, flow)
+    _follow(session, memory, flow, flow.originator.packets == 0 or flow.responder.packets == 0)
     _conclude(session, memory, ended or (session.datagrams and snapshot.duration < _PATIENCE_SECONDS))
     failures = failures_of(session)
     attempts = max(as_integer(session.login_attempts), failures + session.authenticated)

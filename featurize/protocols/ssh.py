@@ -26,6 +26,7 @@ _PROBING_NAMES = (tag(b"drop"), tag(b"JSCH"), tag(b"Go\r\n"))
 
 _SMALLEST_ACCEPT, _LARGEST_ACCEPT = 40, 100  # with an 8-byte and a 64-byte MAC
 _SMALLEST_BLOCK = 8
+_SUCCESS_SHORTFALL = 16  # with the least padding, under any cipher
 # Bytes beyond the size of SERVICE_ACCEPT.
 _LONGEST_FAILURE = 56  # lists five methods
 _LONGEST_PROBE = 24  # for a user name of 8 to 12 characters, depending on the cipher
@@ -56,6 +57,7 @@ def is_key_exchange(payload: np.ndarray) -> bool:
 def read_ssh(session: Session, from_client: bool, payload: np.ndarray, length: int) -> None:
     own, peer = (session.client, session.server) if from_client else (session.server, session.client)
     unread, missed = own.total - own.counted, peer.total - peer.counted
+    session.lossy |= unread > length and missed > 0  # several messages may then look like one
     own.counted, peer.counted = own.total, peer.total
     if from_client and session.phase == _GREETING:
         session.phase, session.software = _EXCHANGING_KEYS, _software(payload)
@@ -88,7 +90,8 @@ def _read_size(session: Session, from_client: bool, size: int) -> None:
     session.fruitless += 1
     request = as_integer(session.request_size)
     if from_client:
-        session.request_size = size
+        if not (session.phase == _REQUESTING_SERVICE and _SMALLEST_ACCEPT <= request < size):
+            session.request_size = size
         if session.phase == _FIRST_REPLY:
             session.phase = _LATER_REQUESTS
     elif session.phase >= _FIRST_REQUEST:
@@ -110,18 +113,20 @@ def _read_size(session: Session, from_client: bool, size: int) -> None:
 @helper
 def _read_service_accept(session: Session, size: int) -> None:
     # If the answer shares a segment with EXT_INFO, the request will do: the two are equally long.
-    accept_size = size if size <= _LARGEST_ACCEPT else as_integer(session.request_size)
+    request = as_integer(session.request_size)
+    accept_size = request if size > _LARGEST_ACCEPT or (session.lossy and request < size) else size
     if _SMALLEST_ACCEPT <= accept_size <= _LARGEST_ACCEPT:
         session.phase, session.accept_size, session.request_size = _FIRST_REQUEST, accept_size, 0
 
 
 @helper
 def _read_reply(session: Session, size: int) -> None:
-    request, session.request_size = session.request_size, 0
+    request, session.request_size = as_integer(session.request_size), 0
     accept = as_integer(session.accept_size)
     first = session.phase != _LATER_REQUESTS
     # A long reply to a short request is a success that shares its segment with what follows it.
-    if size < accept or (request and not first and size > max(request, accept + _LONGEST_PASSWORD)):
+    shared = request > 0 and not first and size > max(request, accept + _LONGEST_PASSWORD)
+    if (size == accept - _SUCCESS_SHORTFALL if session.lossy else size < accept) or shared:
         if request - accept <= _LONGEST_PASSWORD:  # a mistyped password is followed by another
             _release_rejection(session)
         settle_login(session, True)
@@ -141,7 +146,7 @@ def _read_reply(session: Session, size: int) -> None:
         session.probe_size = request if request - accept <= _LONGEST_PROBE else 0
     if request and request != session.probe_size and (first or repeated or not session.failure_size_known):
         certain = could_be_failure and session.software == _OTHER_CLIENT if first else repeated
-        _count_rejection(session, as_integer(request), certain)
+        _count_rejection(session, request, certain)
 
 
 @helper

@@ -102,6 +102,9 @@ def read_web(
         elif not _is_repeated_datagram(session, status):
             end_response(session, memory)
             _begin_response(session, status, lag)
+            # A verdict shows that the challenge before it was only a challenge.
+            if session.challenged and (status < _BAD_REQUEST or status == _FORBIDDEN):
+                _end_doubts(session, memory)
             if status in (_UNAUTHORIZED, _PROXY_UNAUTHORIZED) or _awaits_page(session):
                 _read_page(session, payload[position:], length - position)
             if not _awaits_page(session):
@@ -174,8 +177,6 @@ def end_response(session: Session, memory: Memory) -> None:
     if status == _FORBIDDEN and request & LOGIN_POST == LOGIN_POST:
         request |= FORM_LOGIN
     unreadable = request & (HEADERS_CUT | AUTHORIZATION) == HEADERS_CUT
-    if status < _BAD_REQUEST and session.challenged:
-        _end_doubts(session, memory)
     if session.protocol == SIP and status == _FORBIDDEN and (session.challenged or request & _CREDENTIALS):
         _reject(session, 1)
     elif request & (FORM_LOGIN | REMOTE_CALL) and not challenged and not (unreadable and session.challenged):

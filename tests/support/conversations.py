@@ -66,11 +66,11 @@ class Conversation:
             ends[from_client]["sent"] += length
             unseen[from_client] = unseen[from_client] + length if payload is None else 0
             if payload is not None:
-                ends[from_client]["packets"] += 1
                 lag = -unseen[not from_client] if transport == TCP else 0
                 _inspect(
                     sessions, memory, flows, from_client, np.frombuffer(payload[:snap], np.uint8), length, lag
                 )
+                ends[from_client]["packets"] += 1
         snapshots["duration"] = 2
         _report(sessions, memory, flows, snapshots, final)
         self.session, self.record = sessions[0], snapshots[0]

@@ -1,6 +1,8 @@
+from itertools import combinations
+
 import pytest
 
-from tests.support.conversations import Conversation, client, server
+from tests.support.conversations import Conversation, client, lost, one_way, server
 
 NEW_KEYS = b"\0\0\0\x0c\x0a\x15" + bytes(10)
 
@@ -99,3 +101,21 @@ def test_a_keyboard_interactive_prompt_is_no_failure(connect, first_reply):
     prompt, no_more_prompts = 32, 17
     turns = [([NONE], first_reply), ([60], [prompt]), ([56], [no_more_prompts]), ([56], [SUCCESS])]
     assert connect(turns, "OpenSSH_9.2") == (0, True)
+
+
+def test_no_loss_turns_guessing_into_a_login():
+    opening = [client("SSH-2.0-libssh\r\n"), server("SSH-2.0-x\r\n"), client(bytes(968)), server(bytes(1444))]
+    sizes = [(44, 44), (68, 52), *[(84, 52)] * 3]
+    rest = [client(NEW_KEYS), *(each for a, b in sizes for each in (client(bytes(a)), server(bytes(b))))]
+    for gone in combinations(range(len(rest)), 3):
+        segments = opening + [lost(each) if index in gone else each for index, each in enumerate(rest)]
+        assert Conversation(22, segments).counts("authenticated") == (0,), gone
+    for from_client in (True, False):
+        assert Conversation(22, one_way(opening + rest, from_client)).counts("login_guesses") == (3,)
+
+
+def test_a_refused_keyboard_interactive_request_is_no_failure(connect):
+    interactive, padded_by_putty = NONE + 24, 230
+    turns = [*PROBE, ([interactive], [FAILURE]), ([padded_by_putty], [SUCCESS])]
+    assert connect(turns, "PuTTY_Release_0.78") == (0, True)
+    assert connect([*turns[:2], ([padded_by_putty], [FAILURE]), turns[2]], "PuTTY_Release_0.78") == (1, True)
