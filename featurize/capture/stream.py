@@ -12,7 +12,8 @@ from featurize.decode.layers import DECODERS
 from featurize.errors import CaptureError
 from featurize.packets import FRAME, FrameBatch, read_only
 
-BATCH_FRAMES = 1 << 15
+BATCH_FRAMES = 1 << 14
+"""With more, the allocator returns each batch's arrays to the system, and their pages fault in again."""
 
 _MAGIC_BYTES = 4
 _SHORTEST_RECORD = 16

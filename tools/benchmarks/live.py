@@ -1,4 +1,4 @@
-"""Measures the service: packet rate without drops, time to the first alert, and memory under a flood.
+"""Measures the service: the highest rate without a drop, time to the first alert, and memory under a flood.
 
     sudo .venv/bin/python -m tools.benchmarks.live [rate] [latency] [memory]
 
@@ -10,21 +10,28 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tests.support.live import EPOCH, eventually, pcap_bytes, scan, visit
 from tests.support.network import SCANNER, Network
-from tests.support.sensor import RunningSensor
+from tests.support.sensor import RunningSensor, metric_total
 
 TEST_HOSTS, FIRST_CLIENT, FIRST_SERVER = "198.18.0.0/16", 0xC6121000, 0xC6128000
 CLIENTS, SERVERS = 4096, 512
 SENDERS = 2  # one tcpreplay on a veth pair can fall short of the rate
+FLOOD_CONNECTIONS = (
+    1_000_000  # for each sender; more than the table holds, so each is new when it comes round
+)
+WEB_CONNECTIONS = 100_000
+BISECTIONS = 4
+CATCH_UP_SECONDS = 0.3  # a sensor that needs longer was saved by its buffer, and did not keep up
 FLOOD_VICTIM = 0xC6120050
 FLOOD_GAP_MICROSECONDS = 20
 FLOOD_FILES = 20
@@ -81,6 +88,12 @@ def syn_flood(count: int, first: int = 0) -> np.ndarray:
     return records
 
 
+def flood_of_test_hosts(count: int, seed: int) -> bytes:
+    chance, records = np.random.default_rng(seed), syn_flood(count)
+    records["src_ip"] = FIRST_CLIENT + chance.integers(CLIENTS, size=count)
+    return FILE_HEADER + as_rows(records).tobytes()
+
+
 def forged_flood(count: int, first: int, hidden_ports: int) -> bytes:
     """A flood from random sources, with SCANNER's scan of another host spread through it."""
     records = syn_flood(count, first)
@@ -96,7 +109,9 @@ def forged_flood(count: int, first: int, hidden_ports: int) -> bytes:
 @contextmanager
 def sensor_on(folder: Path, *source: object) -> Iterator[RunningSensor]:
     (folder / "alerts.jsonl").unlink(missing_ok=True)
-    with RunningSensor(folder, *source, "--alerts", folder / "alerts.jsonl", files=False) as sensor:
+    (folder / "state").unlink(missing_ok=True)
+    outputs = ("--alerts", folder / "alerts.jsonl", "--state", folder / "state")
+    with RunningSensor(folder, *source, *outputs, files=False) as sensor:
         yield sensor.wait_until_ready()
 
 
@@ -107,43 +122,85 @@ def private_network() -> Iterator[Network]:
         yield network
 
 
-def replay(network: Network, captures: list[Path], args: argparse.Namespace) -> tuple[int, float]:
-    """Sends the captures side by side. Returns the packets sent, and their rate."""
-    rate = args.rate // len(captures)
-    options = ["--preload-pcap", "--loop=0", f"--pps={rate}", f"--limit={rate * args.seconds}"]
-    commands = [network.replay_command(capture, *options) for capture in captures]
+class Trial(NamedTuple):
+    rate: float
+    kept_up: bool
+    remark: str
+
+
+Send = Callable[[], tuple[int, float]]
+
+
+def replay(network: Network, captures: list[Path], rate: float, seconds: int) -> tuple[int, float]:
+    """Sends the captures side by side, at this rate if they can. Returns the packets sent, and their rate."""
+    pace = [f"--pps={rate / len(captures):.0f}", "--pps-multi=32", f"--duration={seconds}"]
+    commands = [network.replay_command(capture, "--preload-pcap", "--loop=0", *pace) for capture in captures]
     with ThreadPoolExecutor(len(commands)) as pool:
-        reports = b"".join(pool.map(subprocess.check_output, commands)).decode()
+        reports = b"".join(
+            pool.map(partial(subprocess.check_output, timeout=seconds + 60), commands)
+        ).decode()
     totals = re.findall(r"Actual: (\d+) packets \(\d+ bytes\) sent in ([\d.]+) seconds", reports)
     sent = sum(int(packets) for packets, _ in totals)
-    return sent, sent / max(float(seconds) for _, seconds in totals)
+    return sent, sent / max(float(taken) for _, taken in totals)
+
+
+def try_sensor(folder: Path, send: Send) -> Trial:
+    with sensor_on(folder, "--interface", "tap0") as sensor:
+        cpu_before = sensor.metric("process_cpu_seconds_total")
+        sent, rate = send()
+        time.sleep(CATCH_UP_SECONDS)
+        metric = partial(metric_total, sensor.scrape())
+    read, dropped = metric("ids_packets_total"), metric("ids_packets_dropped_total")
+    load = (metric("process_cpu_seconds_total") - cpu_before) * rate / sent
+    memory = metric("process_resident_memory_bytes") / MEGABYTE
+    remark = (
+        f"{dropped:,.0f} dropped, {sent - read - dropped:,.0f} unread, {load:.0%} of a core, {memory:,.0f} MB"
+    )
+    return Trial(rate, read >= sent, remark)
+
+
+def try_tcpdump(send: Send) -> Trial:
+    command = ["tcpdump", "-i", "tap0", "-B", "131072", "-w", "/dev/null"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as peer:
+        try:
+            assert peer.stderr and "listening" in peer.stderr.readline()
+            _, rate = send()
+        finally:
+            peer.terminate()
+        (dropped,) = map(int, re.findall(r"(\d+) packets? dropped by kernel", peer.communicate()[1]))
+    return Trial(rate, not dropped, f"{dropped:,} dropped")
+
+
+def highest_rate(attempt: Callable[[Send], Trial], send_at: Callable[[float], Any], ceiling: float) -> str:
+    """Tries the ceiling, and then halves the gap between the rates that passed and failed."""
+    best, low, high, asked = None, 0.0, ceiling, ceiling
+    for _ in range(1 + BISECTIONS):
+        trial = attempt(partial(send_at, asked))
+        print(f"    {trial.rate:,.0f}/s: {trial.remark}", flush=True)
+        if trial.kept_up and asked == ceiling:
+            return f"{trial.rate:,.0f}/s, all that was sent ({trial.remark})"
+        best, low, high = (trial, asked, high) if trial.kept_up else (best, low, min(asked, trial.rate))
+        asked = (low + high) / 2
+    return f"{best.rate:,.0f}/s ({best.remark})" if best else f"under {high:,.0f}/s"
 
 
 def measure_rate(folder: Path, args: argparse.Namespace) -> None:
-    captures = [folder / f"web-{seed}.pcap" for seed in range(SENDERS)]
-    for seed, capture in enumerate(captures):
-        capture.write_bytes(web_traffic(args.rate // 4 // SENDERS, seed))
+    kinds = {
+        "ordinary traffic": partial(web_traffic, WEB_CONNECTIONS),
+        "flood of new connections": partial(flood_of_test_hosts, FLOOD_CONNECTIONS),
+    }
+    programs: dict[str, Callable[[Send], Trial]] = {
+        "ids-agent": partial(try_sensor, folder),
+        "tcpdump": try_tcpdump,
+    }
+    captures = [folder / f"{seed}.pcap" for seed in range(SENDERS)]
     with private_network() as network:
-        with sensor_on(folder, "--interface", "tap0") as sensor:
-            cpu_before = sensor.metric("process_cpu_seconds_total")
-            sent, rate = replay(network, captures, args)
-            time.sleep(2)
-            read, dropped = sensor.metric("ids_packets_total"), sensor.metric("ids_packets_dropped_total")
-            load = (sensor.metric("process_cpu_seconds_total") - cpu_before) * rate / sent
-            memory = sensor.metric("process_resident_memory_bytes") / MEGABYTE
-        print(
-            f"ids-agent: {sent:,} sent at {rate:,.0f}/s, {read:,.0f} read, {dropped:,.0f} dropped,", end=" "
-        )
-        print(f"{load:.0%} of a core, {memory:,.0f} MB")
-        command = ["tcpdump", "-i", "tap0", "-B", "131072", "-w", "/dev/null"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as peer:
-            try:
-                time.sleep(2)
-                sent, rate = replay(network, captures, args)
-            finally:
-                peer.terminate()
-            (dropped,) = re.findall(r"(\d+) packets? dropped by kernel", peer.communicate()[1])
-        print(f"tcpdump:   {sent:,} sent at {rate:,.0f}/s, {int(dropped):,} dropped")
+        send_at = partial(replay, network, captures, seconds=args.seconds)
+        for kind, make in kinds.items():
+            for seed, capture in enumerate(captures):
+                capture.write_bytes(make(seed))
+            for program, attempt in programs.items():
+                print(f"{kind}, {program}: {highest_rate(attempt, send_at, args.rate)}", flush=True)
 
 
 def measure_latency(folder: Path, args: argparse.Namespace) -> None:
@@ -191,14 +248,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("names", nargs="*", metavar="|".join(MEASUREMENTS), help="default: all")
-    parser.add_argument("--rate", type=int, default=500_000, help="packets a second")
-    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("names", nargs="*", metavar="|".join(MEASUREMENTS), help="default: rate latency")
+    parser.add_argument("--rate", type=int, default=4_000_000, help="the most packets a second to try")
+    parser.add_argument("--seconds", type=int, default=4, help="of each trial")
     parser.add_argument("--connections", type=int, default=20_000_000)
     args = parser.parse_args()
     if unknown := set(args.names) - MEASUREMENTS.keys():
         parser.error(f"no such measurement: {', '.join(unknown)}")
-    for name in args.names or MEASUREMENTS:
+    for name in args.names or ("rate", "latency"):
         with tempfile.TemporaryDirectory() as folder:
             MEASUREMENTS[name](Path(folder), args)
 
