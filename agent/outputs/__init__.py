@@ -11,7 +11,7 @@ from agent.cli.settings import STANDARD_STREAM, Settings, flag
 from agent.errors import InputError, SettingsError
 from agent.outputs.files import refuse_overwriting, replace_atomically, stream_named
 from agent.outputs.line_file import LOG_MODE, LineFile
-from agent.outputs.logs import BackgroundLog, OutputLog, PatientLog
+from agent.outputs.logs import BackgroundLog, OutputLog
 from agent.outputs.records import RecordFormat
 from agent.outputs.state_file import STATE_MAGIC
 
@@ -28,15 +28,23 @@ class Outputs:
     def logs(self) -> dict[str, OutputLog]:
         return {"alerts": self.alerts} | ({"records": self.records} if self.records else {})
 
+    @property
+    def background_logs(self) -> dict[str, BackgroundLog]:
+        return {name: log for name, log in self.logs.items() if isinstance(log, BackgroundLog)}
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """By log, why a service cannot write it just now."""
+        return {name: problem for name, log in self.background_logs.items() if (problem := log.problem)}
+
     def reopen(self) -> None:
         for log in self.logs.values():
             log.reopen()
 
     def lift_limits(self) -> None:
         """For the end of a service, when every open connection is written at once."""
-        for log in self.logs.values():
-            if isinstance(log, BackgroundLog):
-                log.most_bytes = math.inf
+        for log in self.background_logs.values():
+            log.most_bytes = math.inf
 
 
 @contextmanager
@@ -99,6 +107,6 @@ def _open_log(path: Path, shown: Path, opening: bytes, settings: Settings) -> Ou
     except OSError as error:
         raise InputError(f"{name}: cannot write: {error.strerror}") from None
     if settings.is_service:
-        return PatientLog(file, name) if settings.follow else BackgroundLog(file, name)
+        return BackgroundLog(file, name, input_waits=bool(settings.follow))
     outputs = (settings.alerts, settings.records, settings.metrics_file)
     return OutputLog(file, name, outlives_reader=any(each and not stream_named(each) for each in outputs))

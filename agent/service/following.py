@@ -16,7 +16,7 @@ from agent.errors import InputError
 from agent.metrics import counter, gauge
 from agent.outputs import Outputs
 from agent.outputs.ledger import Ledger
-from agent.outputs.logs import PatientLog
+from agent.outputs.logs import BackgroundLog
 from agent.service.position import OpenConnections, Reported, SavedPosition
 from agent.service.saving import SAVE_SECONDS, Savers, in_state_folder
 from agent.service.sources import Place, Source, identity
@@ -47,12 +47,12 @@ class Following(Source):
         self._open_connections = OpenConnections()
         self._reported: deque[Reported] = deque(maxlen=1)
         self._next_report = 0.0
-        self._logs: dict[str, PatientLog] = {}
+        self._logs: dict[str, BackgroundLog] = {}
         savers.keep("position", self._save_position)
 
     def start(self, outputs: Outputs) -> None:
         self._position.save()  # one that can never be written is a mistake
-        self._logs = {name: each for name, each in outputs.logs.items() if isinstance(each, PatientLog)}
+        self._logs = outputs.background_logs
         for name, each in self._logs.items():
             each.after_writing = (self.ledger.alerts if name == "alerts" else self.ledger.records).confirm
 
@@ -84,17 +84,12 @@ class Following(Source):
 
     def problems(self) -> list[str]:
         path = self._follower.folder.path
-        blocked = [f"{problem}; reading waits" for each in self._logs.values() if (problem := each.problem)]
-        return blocked if path.is_dir() else [*blocked, f"{path} is gone"]
+        return [] if path.is_dir() else [f"{path} is gone"]
 
     def metrics(self) -> Iterator[Metric]:
         waiting, unreadable = len(self._follower.waiting), self._follower.folder.unreadable
         yield gauge("follow_waiting_files", "Captures found but not yet opened.", waiting)
         yield counter("follow_unreadable_files", "Files that could not be read to their end.", unreadable)
-        blocked = {"alerts": 0, "records": 0} | {
-            name: bool(each.problem) for name, each in self._logs.items()
-        }
-        yield gauge("output_blocked", "1 while reading waits for this log.", blocked, "output")
 
     def watch(self, snapshots: np.ndarray) -> None:
         self._open_connections.watch(snapshots)

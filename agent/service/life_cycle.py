@@ -80,7 +80,7 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
         source.start(outputs)
         sensor = Sensor(source, pipeline, confusion_counter, reloader, notifier, state)
         _on_stop(sensor.stop)
-        collector = ServiceCollector(source, reloader, confusion_counter, savers)
+        collector = ServiceCollector(source, reloader, confusion_counter, savers, outputs)
         if settings.metrics_file:
             # Without the process's series, which would clash with node_exporter's own.
             save_metrics = partial(

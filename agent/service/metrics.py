@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from agent.labels.feedback.confusion import FeedbackCounter
 from agent.metrics import counter, gauge
+from agent.outputs import Outputs
 from agent.service.reload import Reloader
 from agent.service.saving import Savers
 from agent.service.sources import Source
@@ -20,11 +21,14 @@ class ServiceCollector(Collector):
     reloader: Reloader
     confusion_counter: FeedbackCounter
     savers: Savers
+    outputs: Outputs
 
     def collect(self) -> Iterator[Metric]:
         yield from self.source.metrics()
         yield from _reloads(self.reloader)
         yield from _feedback(self.confusion_counter)
+        blocked = {name: name in self.outputs.problems for name in ("alerts", "records")}
+        yield gauge("output_blocked", "1 while this log cannot be written.", blocked, "output")
         yield counter("state_file_errors", "Failures to save a file.", self.savers.errors, "file")
 
 

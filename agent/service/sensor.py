@@ -52,7 +52,8 @@ class Sensor:
 
     def problems(self) -> list[str]:
         is_stalled = time.monotonic() - self._last_arrival > _STALLED_SECONDS
-        return ["the capture loop has stalled"] * is_stalled + self._source.problems()
+        blocked = list(self._pipeline.outputs.problems.values())
+        return ["the capture loop has stalled"] * is_stalled + self._source.problems() + blocked
 
     def _traffic(self) -> Iterator[Traffic]:
         next_checkpoint = 0.0

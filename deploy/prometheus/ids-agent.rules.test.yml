@@ -56,6 +56,8 @@ tests:
     input_series:
       - {series: 'ids_output_lines_lost_total{instance="bad",output="alerts"}', values: 0x15 3x5}
       - {series: 'ids_output_errors_total{instance="good",output="alerts"}', values: 0 3x20}
+      - {series: 'ids_output_blocked{instance="bad",output="records"}', values: 0 1x20}
+      - {series: 'ids_output_blocked{instance="good",output="records"}', values: 0x18 1x2}
       - {series: 'ids_last_reload_successful{instance="bad"}', values: 1 0x20}
       - {series: 'ids_last_reload_successful{instance="good"}', values: 0x10 1x10}
     alert_rule_test:
@@ -64,6 +66,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: bad, output: alerts}
             exp_annotations: {summary: bad cannot write its alerts}
+      - alertname: IdsOutputBlocked
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad, output: records}
+            exp_annotations: {summary: bad is waiting to write its records}
       - alertname: IdsReloadRejected
         eval_time: 20m
         exp_alerts:

@@ -44,6 +44,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write its {{ $labels.output }}"
 
+      - alert: IdsOutputBlocked
+        expr: ids_output_blocked == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is waiting to write its {{ $labels.output }}"
+
       - alert: IdsReloadRejected
         expr: ids_last_reload_successful == 0 or ids_labels_last_load_successful == 0
         for: 5m

@@ -11,7 +11,7 @@ import pytest
 from agent.errors import InputError
 from agent.outputs import logs
 from agent.outputs.line_file import LineFile
-from agent.outputs.logs import BackgroundLog, OutputLog, PatientLog
+from agent.outputs.logs import BackgroundLog, OutputLog
 from tests.support.live import eventually
 
 OPENING = b'{"timestamp":"'
@@ -62,14 +62,14 @@ def test_a_full_disk_ends_a_run_and_leaves_no_half_line(tmp_path):
     assert (tmp_path / "log").read_bytes() == EVENT
 
 
-def test_a_service_counts_what_a_full_disk_loses_and_warns_once(tmp_path, caplog):
+def test_a_service_counts_what_a_disk_that_stays_full_loses_and_warns_once(tmp_path, caplog):
     log = BackgroundLog(LineFile(tmp_path / "log"), "the log")
     with disk_full_at(2 * len(EVENT) + 10):
         for _ in range(5):
             log.write(EVENT, topic="dos")
         log.close()
     assert (tmp_path / "log").read_bytes() == EVENT * 2
-    assert (log.written, log.lost, log.errors) == ({"dos": 2}, 3, 3)
+    assert (log.written, log.lost) == ({"dos": 2}, 3)
     assert caplog.text.count("cannot write") == 1
 
 
@@ -88,9 +88,11 @@ def test_a_blocked_reader_does_not_hold_up_a_service(tmp_path, monkeypatch):
     log._thread.join()  # so that its warning about the closed pipe falls within this test
 
 
-def test_a_patient_log_outlasts_a_full_disk_and_can_be_reopened_meanwhile(tmp_path, monkeypatch):
+@pytest.mark.parametrize("input_waits", [False, True])
+def test_a_service_outlasts_a_full_disk_and_can_reopen_meanwhile(tmp_path, monkeypatch, input_waits):
     monkeypatch.setattr(logs, "_RETRY_SECONDS", 0.01)
-    log, written = PatientLog(LineFile(tmp_path / "log"), "the log"), threading.Event()
+    log = BackgroundLog(LineFile(tmp_path / "log"), "the log", input_waits=input_waits)
+    written = threading.Event()
     with disk_full_at(3 * len(EVENT) + 10):
         for _ in range(5):
             log.write(EVENT)
@@ -105,10 +107,10 @@ def test_a_patient_log_outlasts_a_full_disk_and_can_be_reopened_meanwhile(tmp_pa
     assert (log.lost, log.waiting_lines, log.is_behind) == (0, 0, False)
 
 
-def test_a_patient_log_that_is_closed_on_a_full_pipe_leaves_whole_lines_and_knows_how_many(tmp_path):
+def test_a_log_that_is_closed_on_a_full_pipe_leaves_whole_lines_and_knows_how_many(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    log, confirmed = PatientLog(LineFile(tmp_path / "pipe"), "the pipe"), []
+    log, confirmed = BackgroundLog(LineFile(tmp_path / "pipe"), "the pipe", input_waits=True), []
     log.after_writing = confirmed.append
     log.write(EVENT * 10_000, 10_000)
     log.close()

@@ -51,7 +51,7 @@ def without_probabilities(records):
 def test_a_scan_alerts_on_a_silent_link_and_the_records_match_those_of_a_file(network, start, tmp_path):
     require("tcpdump", "tcpreplay")
     traffic, seen = tmp_path / "traffic.pcap", tmp_path / "seen.pcap"
-    packets = visit(1000) + scan() + visit(1001)[:4]
+    packets = visit(1000) + scan() + visit(1001)[:5]
     traffic.write_bytes(pcap_bytes(packets))
     sensor = start("--interface", "tap0")
     with tcpdump("-w", seen):
@@ -73,10 +73,11 @@ def test_a_scan_alerts_on_a_silent_link_and_the_records_match_those_of_a_file(ne
 def test_following_what_tcpdump_rotates_and_compresses_misses_nothing(network, start, spool):
     require("tcpdump", "gzip")
     sensor = start("--follow", spool)
-    frames = [bytes(datagram(port, bytes(1400))) for port in range(1, 251)]
     with tcpdump("-w", spool / "ring", "-C", 1, "-W", 2, "-z", "gzip", "-B", 16384):
         for round_number in range(1, 5):
-            send(network.hosts, "wire0", frames * 2)
+            payloads = [bytes([round_number, turn]) * 700 for turn in range(2)]
+            frames = [bytes(datagram(port, payload)) for payload in payloads for port in range(1, 251)]
+            send(network.hosts, "wire0", frames)
             sensor.wait_for("ids_packets_total", 500 * round_number)
     sensor.stop()
     assert (spool / "ring0.gz").exists()
