@@ -4,7 +4,7 @@ import io
 import json
 import re
 import zipfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import comb, prod
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,10 @@ from models.errors import CostError, ModelError
 from models.model import Model
 from models.svm.inputs import LARGEST_VALUE, Input, Linear, Log, OneOf
 from models.svm.machine import Machine
+from models.svm.parameters import KNOTS
 
 FORMAT = "ids-agent model"
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 16 << 20
 MAX_DESCRIPTION_BYTES = 4 << 20
 MAX_VECTORS = 10_000
@@ -63,7 +64,8 @@ def save_model(model: Model, path: str | Path) -> None:
 
 def model_bytes(model: Model) -> bytes:
     """The file's content, the same for the same model. Raises ModelError if it would not load again."""
-    arrays = {name: getattr(model.machine, name) for name in _MACHINE_ARRAYS} | {"typical": model.typical}
+    arrays = {name: getattr(model.machine, name) for name in _MACHINE_ARRAYS}
+    arrays |= {"bends": model.machine.bends_by_pair, "typical": model.typical}
     members = {_DESCRIPTION: json.dumps(_describe(model), indent=1, allow_nan=False).encode()}
     members |= {f"{name}.f32": array.astype(_FLOAT).tobytes() for name, array in arrays.items()}
     content = io.BytesIO()
@@ -124,7 +126,7 @@ def _description(archive: zipfile.ZipFile) -> dict[str, Any]:
     version = _typed(description, "version", int)
     if version > VERSION:
         raise ModelError(f"model format {version} is newer than this ids-agent reads ({VERSION}); upgrade it")
-    if version != VERSION:
+    if version < 1:
         raise ValueError(f"there is no format {version}")
     return description
 
@@ -141,9 +143,10 @@ def _build(description: dict[str, Any], archive: zipfile.ZipFile, name: str) -> 
     pairs = comb(len(classes), 2)
     shapes = ((vectors, width), (vectors, pairs), (pairs,), (pairs,), (pairs,))
     arrays = [_array(archive, *each) for each in zip(_MACHINE_ARRAYS, shapes, strict=True)]
+    bends = _array(archive, "bends", (pairs, len(KNOTS))) if description["version"] > 1 else 0.0
     return Model(
         inputs=tuple(_input(entry) for entry in description["inputs"]),
-        machine=Machine(classes, gamma, *arrays),
+        machine=replace(Machine(classes, gamma, *arrays), bends=bends),
         typical=_array(archive, "typical", (width,)),
         method=method,
         fixed_costs=_fixed_costs(description, name) if method == MC_SVM else None,

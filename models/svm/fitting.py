@@ -14,6 +14,7 @@ from models.svm.machine import Machine
 from models.svm.reduction import margins, reduce_vectors
 from models.svm.sample import Sample, deal_folds, thinned_weights
 
+_CACHE_MB = 400
 _HARD_MARGIN = 1.2
 _HARD_ROW_IMPORTANCE = 30.0
 
@@ -46,7 +47,7 @@ def fit_machine(
         return Fit(constant, constant.probabilities(sample.points, class_count))
     if priors is None:
         priors = np.bincount(sample.labels, sample.weights)
-    thinned = replace(sample, weights=_training_weights(sample, settings))
+    thinned = replace(sample, weights=training_weights(sample, settings))
     folds = deal_folds(sample, settings.folds, settings.seed)
     held = [folds == fold for fold in range(settings.folds) if fold in folds]
     whole, *partial = Parallel(settings.jobs, prefer="threads")(
@@ -60,7 +61,7 @@ def fit_machine(
 
     held_out = whole.probabilities(sample.points, class_count)
     for rows, machine in zip(held, partial, strict=True):
-        calibrated = replace(machine, slopes=whole.slopes, offsets=whole.offsets)
+        calibrated = replace(machine, slopes=whole.slopes, offsets=whole.offsets, bends=whole.bends)
         held_out[rows] = calibrated.probabilities(sample.points[rows], class_count)
     if settings.max_vectors:
         whole = reduce_vectors(whole, sample, priors, settings.max_vectors, settings.seed)
@@ -82,7 +83,9 @@ def refit_to_least_risk(
 def fit_svm(sample: Sample, settings: SvmSettings) -> Machine:
     """An uncalibrated machine from the rows that have weight."""
     sample = sample[sample.weights > 0]
-    svc = SVC(C=settings.C, gamma=settings.gamma).fit(sample.points, sample.labels, sample.weights)
+    svc = SVC(C=settings.C, gamma=settings.gamma, cache_size=_CACHE_MB).fit(
+        sample.points, sample.labels, sample.weights
+    )
     return machine_from_svc(svc)
 
 
@@ -106,7 +109,7 @@ def machine_from_svc(svc: SVC) -> Machine:
     )
 
 
-def _training_weights(sample: Sample, settings: SvmSettings) -> np.ndarray:
+def training_weights(sample: Sample, settings: SvmSettings) -> np.ndarray:
     """Thin the large classes, keeping above all the rows that a pilot SVM finds hard."""
     if np.bincount(sample.labels).max() <= settings.rows_per_class:
         return sample.weights

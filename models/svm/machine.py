@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from featurize.jit.lanes import empty_tiles, from_tiles, to_tiles
-from models.svm.parameters import Parameters, arrange
+from models.svm.parameters import KNOTS, Parameters, arrange
 from models.svm.scorer import score_tiles
 
 
@@ -16,7 +16,7 @@ class Machine:
     """One RBF decision function for each pair of classes, positive for the pair's first.
 
     decisions = exp(-gamma * |x - vectors|^2) @ coefficients + intercepts
-    log odds  = slopes * decisions + offsets
+    log odds  = slopes * decisions + offsets + bends @ max(decisions - KNOTS, 0)
     """
 
     classes: tuple[int, ...]  # ascending
@@ -26,10 +26,24 @@ class Machine:
     intercepts: np.ndarray  # (pairs,), as are the next two
     slopes: np.ndarray
     offsets: np.ndarray
+    bends: np.ndarray | float = 0.0  # (pairs, knots): how much the slope changes at each
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
         return list(combinations(self.classes, 2))
+
+    @property
+    def bends_by_pair(self) -> np.ndarray:
+        return np.broadcast_to(self.bends, (len(self.slopes), len(KNOTS)))
+
+    def decisions_giving(self, log_odds: np.ndarray) -> np.ndarray:
+        """The calibration curves in reverse, for one value a pair."""
+        decisions = (log_odds - self.offsets) / self.slopes
+        slopes = self.slopes
+        for knot, bends in zip(KNOTS, self.bends_by_pair.T, strict=True):
+            decisions = decisions - np.maximum(decisions - knot, 0) * bends / (slopes + bends)
+            slopes = slopes + bends
+        return decisions
 
     def decisions(self, points: np.ndarray) -> np.ndarray:
         """(rows, inputs) -> (rows, pairs)."""
@@ -61,4 +75,5 @@ class Machine:
             self.intercepts,
             self.slopes,
             self.offsets,
+            self.bends_by_pair,
         )

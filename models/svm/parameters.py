@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+KNOTS = (-1.0, 0.0, 1.0)
+"""The decision values where a calibration curve may bend: the boundary and both margins."""
+
 VECTORS_PER_STEP = 4
 _WIDE = 4.0  # gamma v^2, which is how many roundings a column can add to the kernel's relative error
 
@@ -24,6 +27,7 @@ class Parameters(NamedTuple):
     intercepts: np.ndarray  # (pairs,), as are the next two
     slopes: np.ndarray
     offsets: np.ndarray
+    bends: np.ndarray
     gamma: float
     classes: np.ndarray  # the output column of each class
 
@@ -36,6 +40,7 @@ def arrange(
     intercepts: np.ndarray,
     slopes: np.ndarray,
     offsets: np.ndarray,
+    bends: np.ndarray,
 ) -> Parameters:
     padding = ((0, -len(vectors) % VECTORS_PER_STEP), (0, 0))
     vectors = np.pad(_floats(vectors), padding).astype(np.float64)
@@ -59,6 +64,7 @@ def arrange(
         intercepts=_floats(intercepts),
         slopes=_floats(slopes),
         offsets=_floats(offsets),
+        bends=_floats(bends),
         gamma=float(gamma),
         classes=np.array(classes, np.int64),
     )

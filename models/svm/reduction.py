@@ -30,7 +30,7 @@ def reduce_vectors(machine: Machine, sample: Sample, priors: np.ndarray, limit: 
     kernel = rbf_kernel(sample.points.astype(np.float64), candidates, gamma=machine.gamma)
 
     prior_odds = np.log([priors[first] / priors[second] for first, second in machine.pairs])
-    intercepts = (prior_odds - machine.offsets) / machine.slopes
+    intercepts = machine.decisions_giving(prior_odds)
     decisions = machine.decisions(sample.points).astype(np.float64)
     closeness = _closeness(margins(machine, sample.labels, decisions))
     chosen = _select(kernel * closeness[:, None], (decisions - intercepts) * closeness[:, None], limit)

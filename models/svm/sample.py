@@ -14,10 +14,11 @@ class Sample:
     labels: np.ndarray
     weights: np.ndarray  # positive
     groups: np.ndarray | None = None  # rows of one group are held out together
+    frequencies: np.ndarray | None = None  # how common each row really is, where its weight does not say
 
     def __getitem__(self, rows: np.ndarray) -> "Sample":
-        groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.points[rows], self.labels[rows], self.weights[rows], groups)
+        optional = (None if array is None else array[rows] for array in (self.groups, self.frequencies))
+        return Sample(self.points[rows], self.labels[rows], self.weights[rows], *optional)
 
     @property
     def classes(self) -> list[int]:
@@ -37,7 +38,8 @@ def merge_duplicates(sample: Sample, repeats: float = 1.0) -> Sample:
     starts = np.flatnonzero(np.any([_differs_from_previous(key, order) for key in keys], axis=0))
     copies = np.diff(starts, append=len(order))
     weights = np.add.reduceat(sample.weights[order], starts) * copies ** (repeats - 1.0)
-    return replace(sample[order[starts]], weights=weights)
+    frequencies = None if sample.frequencies is None else np.add.reduceat(sample.frequencies[order], starts)
+    return replace(sample[order[starts]], weights=weights, frequencies=frequencies)
 
 
 def _differs_from_previous(key: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -52,7 +54,7 @@ def balance_weights(sample: Sample, strength: float) -> Sample:
     return replace(sample, weights=sample.weights * (totals.max() / totals) ** strength)
 
 
-def thinned_weights(sample: Sample, importance: np.ndarray, limit: int, seed: int) -> np.ndarray:
+def thinned_weights(sample: Sample, importance: np.ndarray | float, limit: int, seed: int) -> np.ndarray:
     """Weights that are 0 for all but `limit` rows a class, and equal the sample's own on average.
 
     This is priority sampling (Duffield, Lund and Thorup, 2007): the rows that matter most are always kept.

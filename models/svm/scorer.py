@@ -10,7 +10,7 @@ import numpy as np
 from featurize.jit import compiled, helper
 from featurize.jit.elementary import LN_2, exp2
 from featurize.jit.lanes import LANES, at_least, at_most, load, spread, store
-from models.svm.parameters import VECTORS_PER_STEP, Parameters
+from models.svm.parameters import KNOTS, VECTORS_PER_STEP, Parameters
 
 LOG_ODDS_LIMIT = 16.0  # no pair of classes is told apart more surely than 1 in 9 million
 _ROUNDING = 2.0**-22  # more than float32 can lose from a pivot, as a share of it, for each class
@@ -85,7 +85,10 @@ def _build_system(machine: Parameters, decisions: np.ndarray, system: np.ndarray
     pair = 0
     for first in range(classes):
         for second in range(first + 1, classes):
-            log_odds = load(decisions, pair) * machine.slopes[pair] + machine.offsets[pair]
+            decision = load(decisions, pair)
+            log_odds = decision * machine.slopes[pair] + machine.offsets[pair]
+            for knot in range(len(KNOTS)):
+                log_odds = log_odds + at_least(decision - KNOTS[knot], 0) * machine.bends[pair, knot]
             odds = exp2(at_most(at_least(log_odds, -LOG_ODDS_LIMIT), LOG_ODDS_LIMIT) * (1 / LN_2))
             second_wins = 1 / (1 + odds)
             first_wins = odds * second_wins

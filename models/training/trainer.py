@@ -38,17 +38,23 @@ def train_model(
     *,
     weights: np.ndarray | None = None,
     groups: np.ndarray | None = None,
+    frequencies: np.ndarray | None = None,
     method: str = B_SVM,
     costs: CostMatrix = CUP_COSTS,
 ) -> Model:
-    """Train on the labelled rows. Calibration holds out rows with equal `groups` together."""
+    """Train on the labelled rows. Calibration holds out rows with equal `groups` together.
+
+    With `frequencies` the probabilities follow those, and the recipe's priors hold only far from every row.
+    """
     if method not in METHODS:
         raise ValueError(f"the method must be one of {', '.join(METHODS)}")
     weights = (classes != UNLABELLED) * (1.0 if weights is None else np.asarray(weights, np.float64))
     counts = _count_rows(classes, weights)
     _check_classes(counts)
     numbered_groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    sample = Sample(encode(tuple(recipe.inputs), rows), classes.astype(np.int64), weights, numbered_groups)
+    sample = Sample(
+        encode(tuple(recipe.inputs), rows), classes.astype(np.int64), weights, numbered_groups, frequencies
+    )
     sample = merge_duplicates(sample, recipe.repeats)
     priors = _priors(sample, recipe)
     balanced = balance_weights(sample, recipe.balance)

@@ -93,7 +93,7 @@ FAULTS = {
     "recursion": lambda: zipped({"model.json": "[" * 100_000}),
     "16 MiB limit": lambda: STORED.read_bytes() + bytes(MAX_FILE_BYTES),
     "4 MiB limit": lambda: described(card={"note": "x" * (4 << 20)}),
-    "format 2 is newer": lambda: described(version=2, inputs="of a new kind"),
+    "format 3 is newer": lambda: described(version=3, inputs="of a new kind"),
     "unknown method": lambda: described(method="c-svm"),
     "gamma is nan": lambda: described(gamma=float("nan")),
     "'gamma' has the wrong type": lambda: described(gamma="1"),

@@ -37,7 +37,12 @@ def test_decision_values_are_scikit_learns(classes):
 def test_probabilities_match_a_float64_reference(classes, slope):
     svc, points = fitted(classes)
     machine = machine_from_svc(svc)
-    machine = replace(machine, slopes=machine.slopes * slope, offsets=np.linspace(-1, 2, len(machine.pairs)))
+    machine = replace(
+        machine,
+        slopes=machine.slopes * slope,
+        offsets=np.linspace(-1, 2, len(machine.pairs)),
+        bends=np.array([0.5, -0.25, 1]),
+    )
     probabilities = machine.probabilities(points, classes)
     assert np.allclose(probabilities, reference_probabilities(machine, points), rtol=0, atol=1e-4)
     assert np.allclose(probabilities.sum(axis=1), 1, rtol=0, atol=1e-6)

@@ -8,6 +8,7 @@ from scipy.special import expit
 from featurize.schema import FLAGS, KDD_COLUMNS, SNAPSHOT
 from models.classes import CLASSES
 from models.svm.inputs import Linear, Log, OneOf
+from models.svm.parameters import KNOTS
 from models.svm.scorer import LOG_ODDS_LIMIT
 from models.training.trainer import Recipe, train_model
 
@@ -61,7 +62,8 @@ def reference_probabilities(machine, points):
     """(rows, the machine's classes), by Wu, Lin and Weng's second method as they state it."""
     distances = ((points.astype(np.float64)[:, None] - machine.vectors) ** 2).sum(axis=2)
     decisions = np.exp(-machine.gamma * distances) @ machine.coefficients + machine.intercepts
-    log_odds = np.clip(decisions * machine.slopes + machine.offsets, -LOG_ODDS_LIMIT, LOG_ODDS_LIMIT)
+    bent = (np.maximum(decisions[..., None] - KNOTS, 0) * machine.bends_by_pair).sum(axis=2)
+    log_odds = np.clip(decisions * machine.slopes + machine.offsets + bent, -LOG_ODDS_LIMIT, LOG_ODDS_LIMIT)
     count = len(machine.classes)
     first, second = np.triu_indices(count, 1)
     beats = np.zeros((len(points), count, count))
