@@ -46,9 +46,9 @@ def asks_for_smaller_packets(packet: Any) -> bool:
 def quoted_key(secret: Any, packet: Any, data: np.ndarray) -> Any:
     """The key of the connection that an error is about, or 0 if too little of it is quoted."""
     quote = data[packet.payload_offset : packet.payload_offset + packet.payload_captured]
-    if len(quote) < _IPV4.size:
-        return np.uint64(0)
     is_ipv6 = packet.protocol == ICMPV6
+    if len(quote) < (_IPV6.size if is_ipv6 else _IPV4.size):
+        return np.uint64(0)
     transport = quote[_IPV6.size if is_ipv6 else 4 * (read(quote, _IPV4.version_and_words) & 0x0F) :]
     protocol = read(quote, _IPV6.protocol) if is_ipv6 else read(quote, _IPV4.protocol)
     src_port = dest_port = 0

@@ -20,7 +20,7 @@ _STIFFNESS = 3e-4  # the price of a squared bend, as a share of the rarer class
 
 
 def calibrate(machine: Machine, sample: Sample, decisions: np.ndarray, priors: np.ndarray) -> Machine:
-    """Fit the sigmoids to held-out `decisions` (rows, pairs), for its frequencies or else these class shares."""
+    """Fit to held-out `decisions` (rows, pairs), for the rows' frequencies or else these class shares."""
     if sample.frequencies is not None:
         return _calibrate_curves(machine, sample.labels, decisions, sample.frequencies)
     slopes, offsets = np.empty((2, len(machine.pairs)))

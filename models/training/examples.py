@@ -48,7 +48,7 @@ class Examples(NamedTuple):
 
 
 def select_examples(snapshots: np.ndarray, classes: np.ndarray, group: str) -> Examples:
-    """From the snapshots or records of one capture, in order. A million rows of a flood become a few dozen."""
+    """From one capture's snapshots or records, in order. A million rows of a flood become a few dozen."""
     chosen = np.flatnonzero((classes != UNLABELLED) & (snapshots["evidence_grew"] | snapshots["first"]))
     snapshots, classes = snapshots.take(chosen), classes[chosen].astype(np.int8)
     weights, frequencies = np.ones((2, len(classes)))
