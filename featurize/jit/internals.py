@@ -62,7 +62,8 @@ def declare_helper(called: Any, function: Callable[..., Any], options: dict[str,
     from numba.extending import overload
 
     # Unlike `njit`, this compiles once for each set of types and not again for each constant argument.
-    jit_options = {"no_cpython_wrapper": True} | _SETTINGS | options
+    # Unless it is set, `forceinline` passes down to every callee, and one huge function is slow to optimise.
+    jit_options = {"no_cpython_wrapper": True, "forceinline": False} | _SETTINGS | options
     inline = jit_options.pop("inline", "never")
     overload(called, jit_options=jit_options, inline=inline, strict=False)(lambda *_, **__: function)
 
@@ -114,6 +115,11 @@ class _LinkedOnce:
 
     def _optimize_functions(self: Any, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self: Any) -> None:
+        """Numba would first inline unoptimised code, to prune reference counts that we do not keep."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
     def finalize(self: Any) -> None:
         own = {symbol.name for symbol in _symbols(self._final_module) if not symbol.is_declaration}
