@@ -62,11 +62,12 @@ class Pipeline:
     def reconfigure(self, policy: Policy) -> None:
         """Apply to every snapshot from now on. Connections, incidents and counts carry over."""
         self.policy = self.alerter.policy = policy
-        self._verdicts.model, self._verdicts.assets = policy.model, policy.assets
+        self._verdicts.model = policy.model
         self.extractor.fills_sliding_columns = (
             bool(self.outputs.records) or policy.model.reads_sliding_windows
         )
         self._verdicts.costs = self.confusion_counter.costs = policy.costs
+        self._verdicts.assets = self.confusion_counter.assets = policy.assets
         self.confusion_counter.relabel(policy.labels)
 
     def feed(self, traffic: Traffic) -> None:

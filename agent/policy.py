@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from agent.alerting.networks import PRIVATE_NETWORKS
 from agent.alerting.suppression import Suppressions
 from agent.cli.setting_values import Network, Suppression
 from agent.cli.settings import Settings
 from agent.labels import Labels, read_labels
-from models.assets import NO_ASSETS, Assets
+from models.assets import NO_ASSETS, Asset, Assets
 from models.costs import CostMatrix, read_costs
+from models.errors import CostError
 from models.model import Model
 from models.model_file import load_model
 from models.prefixes import Prefixes
@@ -46,7 +48,19 @@ def load_policy(settings: Settings) -> Policy:
         settings.home_networks,
         settings.suppress,
         settings.max_alerts_per_minute,
+        load_assets(settings, model),
     )
+
+
+def load_assets(settings: Settings, model: Model) -> Assets:
+    """Each cost matrix is read once, however many assets share it."""
+    matrices: dict[Path, CostMatrix] = {}
+    for name, _, path in settings.assets:
+        try:
+            matrices[path] = matrices.get(path) or model.costs_in_force(read_costs(path))
+        except CostError as error:
+            raise CostError(f"asset {name!r}: {error}") from None
+    return Assets(Asset(name, networks, matrices[path]) for name, networks, path in settings.assets)
 
 
 def _load_labels(settings: Settings) -> Labels | None:

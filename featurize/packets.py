@@ -1,5 +1,6 @@
 """The batches that carry traffic from a source, through the decoder, to the connection table."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -74,10 +75,10 @@ class PacketBatch(NamedTuple):
     data: np.ndarray
 
 
-def number_file(names: dict[int, str], number: int, name: str, batch: FrameBatch) -> None:
+def number_file(names: dict[int, str], number: int, path: str | Path, batch: FrameBatch) -> None:
     """Mark the frames as those of a file, so that an alert can name it. Numbers wrap round."""
     number %= np.iinfo(FRAME["interface"]).max + 1
-    names[number] = name
+    names[number] = str(Path(path).absolute())
     if number:
         batch.frames["interface"] = number
 

@@ -14,7 +14,8 @@ from models.model_file import model_path
 
 def settings_digest(settings: Settings) -> str:
     """Files count by their content, so a copy of the same costs under another name changes nothing."""
-    files = (model_path(settings.model), settings.costs, settings.labels)
+    asset_costs = dict.fromkeys(entry.costs for entry in settings.assets)
+    files = (model_path(settings.model), settings.costs, settings.labels, *asset_costs)
     contents = [file and hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
     return _digest([version(PROGRAM), contents, replace(settings, model="", costs=None, labels=None)])
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from agent.cli.asset_entries import AssetEntry, parse_assets
 from agent.cli.setting_values import (
     Endpoint,
     Network,
@@ -21,7 +22,7 @@ from agent.errors import SettingsError
 from models.bundled import BUNDLED
 
 STANDARD_STREAM = Path("-")
-MAX_CONFIG_BYTES = 1 << 20
+MAX_CONFIG_BYTES = 1 << 22
 _SOURCES = ("pcap", "interface", "follow")
 
 
@@ -101,6 +102,8 @@ class Settings:
         "in a service, how many past connections new labels can reach (default: 1000000)",
         partial(parse_number, low=1, high=10**8),
     )
+    assets: tuple[AssetEntry, ...] = ()
+    """Only a settings file can give these."""
     config: Path | None = None
     """The file that these settings came from, if any."""
 
@@ -112,6 +115,7 @@ class Settings:
 OPTIONS: dict[str, Option] = {
     each.name: each.metadata["option"] for each in fields(Settings) if each.metadata
 }
+_KEYS = (*OPTIONS, "assets")
 
 
 def flag(name: str) -> str:
@@ -144,8 +148,10 @@ def load_settings(args: argparse.Namespace) -> Settings:
 
 
 def _parse(name: str, value: Any, origin: str, folder: Path = Path()) -> Any:
-    option = OPTIONS[name]
     try:
+        if name == "assets":
+            return parse_assets(value, folder)
+        option = OPTIONS[name]
         texts = [
             _as_text(item, option.tables)
             for item in (value if option.many and isinstance(value, list) else [value])
@@ -175,7 +181,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     values = {}
     for key, value in _read_toml(path).items():
         name = key.lower().replace("-", "_")
-        if name not in OPTIONS:
+        if name not in _KEYS:
             raise SettingsError(f"{path}: unknown key {key!r}{_suggestion(name)}")
         if name in values:
             raise SettingsError(f"{path}: {key!r} is set twice")
@@ -201,5 +207,5 @@ def _read_toml(path: Path) -> dict[str, Any]:
 def _suggestion(name: str) -> str:
     from difflib import get_close_matches
 
-    close = get_close_matches(name, OPTIONS, n=1)
+    close = get_close_matches(name, _KEYS, n=1)
     return f"; did you mean {close[0].replace('_', '-')!r}?" if close else ""

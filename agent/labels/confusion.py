@@ -6,6 +6,7 @@ import numpy as np
 
 from agent.labels import Labels
 from agent.labels.feedback.mistakes import Mistake
+from models.assets import NO_ASSETS, stacked_costs
 from models.classes import CLASSES, UNLABELLED
 from models.costs import CUP_COSTS
 
@@ -15,7 +16,7 @@ class ConfusionCounter:
 
     def __init__(self) -> None:
         self.labels: Labels | None = None
-        self.costs = CUP_COSTS
+        self.costs, self.assets = CUP_COSTS, NO_ASSETS
         self.confusion = np.zeros((len(CLASSES), len(CLASSES)), np.int64)
         """Connections by [actual, predicted]."""
         self.cost = 0.0
@@ -33,11 +34,11 @@ class ConfusionCounter:
     def add(self, records: np.ndarray, verdicts: np.ndarray) -> None:
         """Take final snapshots and their verdicts."""
         if self.labels is not None:
-            self.count(self.labels.classes(records), verdicts)
+            self.count(self.labels.classes(records), verdicts, self.assets.cost_numbers(records))
 
-    def count(self, actual: np.ndarray, verdicts: np.ndarray) -> None:
+    def count(self, actual: np.ndarray, verdicts: np.ndarray, cost_numbers: np.ndarray) -> None:
         labelled = actual != UNLABELLED
         cells = actual[labelled].astype(np.intp) * len(CLASSES) + verdicts[labelled]
-        counts = np.bincount(cells, minlength=self.confusion.size).reshape(self.confusion.shape)
-        self.confusion += counts
-        self.cost += float((counts * self.costs.values).sum())
+        self.confusion += np.bincount(cells, minlength=self.confusion.size).reshape(self.confusion.shape)
+        costs = stacked_costs(self.costs, self.assets).reshape(-1, self.confusion.size)
+        self.cost += float(costs[cost_numbers[labelled], cells].sum())

@@ -142,8 +142,9 @@ def test_outputs_do_not_depend_on_batch_size_or_threads(detect, tmp_path):
     whole = detect("--pcap", *CAPTURES, "--records", tmp_path / "whole.csv")
     settings = Settings(model="kdd99", alerts=tmp_path / "alerts", records=tmp_path / "parts.csv")
     with open_outputs(settings) as outputs:
-        pipeline = Pipeline(load_policy(settings), outputs)
-        for frames in CaptureReader(CAPTURES, batch_frames=7):
+        reader = CaptureReader(CAPTURES, batch_frames=7)
+        pipeline = Pipeline(load_policy(settings), outputs, capture_files=reader.file_names)
+        for frames in reader:
             pipeline.feed(frames)
         pipeline.finish()
     assert settings.alerts.read_text() == whole.out

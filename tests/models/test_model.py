@@ -86,7 +86,7 @@ def test_an_explanation_is_in_words_and_real_units():
     row["count"] = 412
     reasons = explain(small_model(), row, DOS)
     assert ("count", 412, "412 connections to this host in 2 s") in reasons
-    assert ("flag", "S0", "flag S0") in reasons
+    assert ("flag", COLUMNS["flag"].names.index("S0"), "flag S0") in reasons
 
 
 @pytest.mark.parametrize(
@@ -126,10 +126,13 @@ def test_the_first_snapshot_that_flags_a_connection_stands(batch):
     )
     verdicts = Verdicts(small_model(), None)
     parts = [verdicts.score(snapshots[start : start + batch]) for start in range(0, len(snapshots), batch)]
-    probabilities, classes, newly_flagged = (np.concatenate(each) for each in zip(*parts, strict=True))
+    probabilities, classes, newly_flagged, latest = (
+        np.concatenate(each) for each in zip(*parts, strict=True)
+    )
     assert classes.tolist() == [NORMAL, NORMAL, R2L, NORMAL, R2L, R2L, NORMAL]
     assert np.flatnonzero(newly_flagged).tolist() == [2]
     assert np.array_equal(probabilities, small_model().probabilities(snapshots)[[0, 1, 2, 1, 2, 2, 6]])
+    assert np.array_equal(latest, small_model().probabilities(snapshots)[[0, 1, 2, 1, 4, 5, 6]])
 
 
 def test_new_costs_apply_to_a_score_that_stands():

@@ -47,12 +47,15 @@ def test_logrotate_moves_the_logs_and_asks_for_a_reload(tmp_path):
 
 def test_the_sample_settings_load_and_show_every_key_with_a_value_that_works(tmp_path):
     assert load_settings(argparse.Namespace(config=DEPLOY / "config.toml")).interface == ("eth1",)
-    lines = dict(re.findall(r"^(?:# )?([a-z-]+) = (.*)", (DEPLOY / "config.toml").read_text(), re.MULTILINE))
+    options, table, asset = (DEPLOY / "config.toml").read_text().partition("[[assets]]")
+    lines = dict(re.findall(r"^(?:# )?([a-z-]+) = (.*)", options, re.MULTILINE))
     assert {key.replace("-", "_") for key in lines} == OPTIONS.keys()
     config = tmp_path / "all.toml"
     config.write_text("\n".join(f"{key} = {value}" for key, value in lines.items()))
+    with config.open("a") as file:
+        file.write(f"\n{table}{asset.replace('# ', '')}")
     shown = load_settings(argparse.Namespace(config=config, interface=["eth1"]))
-    assert shown.max_connections == MAX_CONNECTIONS
+    assert shown.max_connections == MAX_CONNECTIONS and shown.assets
     for name in ("buffer_mib", "history", "max_alerts_per_minute", "model"):
         assert getattr(shown, name) == getattr(Settings, name)
 

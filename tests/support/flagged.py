@@ -45,6 +45,7 @@ def connections(
             False,
             False,
         )
+    snapshots["start_clock"] = snapshots["start"]
     for name, address in (("src_ip", source), ("dest_ip", host)):
         text, offsets = address if isinstance(address, tuple) else (address, 0)
         snapshots[name]["high"], snapshots[name]["low"] = address_halves(ip_address(text))

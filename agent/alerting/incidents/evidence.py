@@ -62,7 +62,10 @@ def add_connection(
     totals.inside |= observation.inside
     totals.protocols[snapshot.ip_protocol >> 6] |= np.uint64(1) << np.uint64(snapshot.ip_protocol & 63)
     totals.vlan_tags = max(totals.vlan_tags, (snapshot.outer_vlan > 0) + (snapshot.inner_vlan > 0))
-    _add_traffic(totals, observation.clock, step)
+    # A first snapshot comes early at the end of a file, which would pile its packets on those before.
+    _add_traffic(
+        totals, snapshot.start_clock + SNAPSHOT_INTERVAL if snapshot.first else observation.clock, step
+    )
     new_source = count_distinct(seen, candidate, SOURCES, source.high, source.low)
     new_host = count_distinct(seen, candidate, HOSTS, dest.high, dest.low)
     totals.varying_bits[0] |= dest.high ^ candidate.samples[0, HOSTS, 0]

@@ -43,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     given = load_settings(args)
-    settings = Settings(**{name: _absolute(getattr(given, name)) for name in _SETTINGS})
+    assets = tuple(entry._replace(costs=_absolute(entry.costs)) for entry in given.assets)
+    settings = Settings(**{name: _absolute(getattr(given, name)) for name in _SETTINGS}, assets=assets)
     if "-" in args.paths:
         raise SettingsError("batch takes files and folders, not standard input")
     jobs = _parse_jobs(args.jobs)

@@ -55,7 +55,7 @@ class FeedbackCounter(ConfusionCounter):
         connections = np.zeros(len(records), PAST_CONNECTION)
         for name in LABELLED_BY:
             connections[name] = records[name]
-        connections["verdict"] = verdicts
+        connections["verdict"], connections["unsolicited"] = verdicts, records["unsolicited"]
         self._label(connections)
         self.history.add(connections)
 
@@ -86,7 +86,8 @@ class FeedbackCounter(ConfusionCounter):
             classes[has_row] = self.labels.row_classes[rows[has_row]]
         was_counted = connections["counted"]
         self.corrections += int((was_counted & (classes != connections["label"])).sum())
-        self.count(classes[~was_counted], connections["verdict"][~was_counted])
+        uncounted = np.where(was_counted, np.int8(UNLABELLED), classes)
+        self.count(uncounted, connections["verdict"], self.assets.cost_numbers(connections))
         connections["counted"] |= classes != UNLABELLED
         connections["label"] = classes
 

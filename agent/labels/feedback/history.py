@@ -8,7 +8,7 @@ LABELLED_BY = ("start", "end", "flow_id", "src_ip", "dest_ip", "dest_port")
 
 PAST_CONNECTION = row_dtype(
     tuple(COLUMNS[name] for name in LABELLED_BY),
-    (("verdict", "u1"), ("label", "i1"), ("counted", "?")),
+    (("verdict", "u1"), ("label", "i1"), ("counted", "?"), ("unsolicited", "?")),
 )
 
 

@@ -99,7 +99,7 @@ class FollowedFolder:
             self.close()
             return None
         if batch:
-            number_file(self.file_names, self._files_opened - 1, str(found.path), batch)
+            number_file(self.file_names, self._files_opened - 1, found.path, batch)
             self.last_frame_time = int(batch.frames["time"][-1])
             self._last_busy = time.monotonic()
         self._mark(found, file, file.read_whole)

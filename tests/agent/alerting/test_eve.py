@@ -1,10 +1,27 @@
+from collections import defaultdict
 from datetime import datetime
+from itertools import repeat
 
+import numpy as np
 import pytest
 
-from featurize.packets import ICMP, ICMPV6
+from agent.alerting.kinds import KINDS
+from featurize.packets import ICMP, ICMPV6, UDP
+from featurize.schema import OUTCOMES
 from models.costs import CUP_COSTS
-from tests.support.flagged import EPOCH, alerts_for, connections, incident, scaled_costs
+from tests.support.command import SAMPLES, run_command
+from tests.support.flagged import (
+    EPOCH,
+    ESTABLISHED,
+    VICTIM,
+    alerts_for,
+    connections,
+    guesses,
+    incident,
+    scaled_costs,
+    scan,
+    spread,
+)
 
 
 def first_alert(attack="probe", interfaces=(), costs=CUP_COSTS, **details):
@@ -61,3 +78,104 @@ def test_interface_names_stay_text():
     name = 'e"\n\x1b\udcff'
     alert = first_alert(interfaces=("eth0", name), interface=1, outer_vlan=10, inner_vlan=20)
     assert (alert["in_iface"], alert["vlan"]) == (name, [10, 20])
+
+
+TIMES, TURNS = spread(40, 1), np.arange(40)
+KINDS_SHOWN = {
+    "port_scan": scan(40),
+    "host_sweep": connections(TIMES, "probe", host=(VICTIM, TURNS)),
+    "protocol_scan": connections(TIMES, "probe", ip_protocol=100 + TURNS, port=0),
+    "web_scan": connections(TIMES, "probe", app_protocol="http", refusals=20, **ESTABLISHED),
+    "syn_flood": connections(TIMES, "dos", outcome="unanswered"),
+    "tcp_flood": connections(TIMES, "dos", outcome="stray"),
+    "udp_flood": connections(TIMES, "dos", ip_protocol=UDP),
+    "icmp_flood": connections(TIMES, "dos", ip_protocol=ICMP, src_port=8, port=0),
+    "ip_flood": connections(TIMES, "dos", ip_protocol=47, src_port=0, port=0),
+    "dns_flood": connections(TIMES, "dos", ip_protocol=UDP, dns_query=1, app_protocol="dns"),
+    "request_flood": connections(TIMES, "dos", **ESTABLISHED),
+    "reflection": connections(TIMES, "dos", VICTIM, ("203.0.113.0", TURNS), unsolicited=1),
+    "carpet_bombing": connections(TIMES, "dos", host=(VICTIM, TURNS)),
+    "slow_connections": connections(TIMES, "dos", still_open=1, **ESTABLISHED),
+    "malformed_packets": connections(TIMES, "dos", wrong_fragment=2),
+    "password_guessing": guesses(TIMES, app_protocol="ssh"),
+    "password_spraying": guesses(TIMES, login_new_users=1),
+    "privilege_escalation": connections([0], "u2r", root_shell=1),
+    "other": connections([0], "r2l"),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_is_told_from_the_others(kind):
+    assert {alert["ids"]["kind"] for alert in alerts_for(KINDS_SHOWN[kind])} == {kind}
+
+
+def test_the_signature_technique_and_protocol_are_where_suricata_has_them():
+    alert = alerts_for(KINDS_SHOWN["password_guessing"])[0]
+    assert (alert["alert"]["signature_id"], alert["app_proto"]) == (1_990_004, "ssh")
+    assert alert["alert"]["signature"] == "IDS-AGENT r2l: password guessing"
+    assert alert["alert"]["metadata"]["mitre_technique_id"] == ["T1110.001"]
+
+
+def test_each_field_has_one_type():
+    types = defaultdict(set)
+
+    def note(path, value):
+        types[path].add(type(value))
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else zip(repeat("[]"), value):
+                note(f"{path}.{key}", item)
+
+    for attack in KINDS_SHOWN.values():
+        note("", alerts_for(attack))
+    assert types[".[].ids.reasons.[].value"] == {float}
+    assert {path for path, seen in types.items() if len(seen) > 1} == set()
+
+
+def test_a_scan_lists_the_ports_that_accepted_it():
+    outcomes = np.array(
+        [OUTCOMES.index(name) for name in ("refused", "abandoned", "unanswered", "served", "stray")]
+    )
+    last = incident(alerts_for(scan(5, outcome=outcomes, dst_packets=[1, 1, 0, 3, 1]))[-1])
+    assert last["open_ports"] == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("details", "verified"),
+    [
+        ({}, True),
+        ({"outcome": "abandoned", "flag": "S1"}, False),
+        ({"flag": "OTH"}, False),
+        ({"ip_protocol": UDP}, False),
+    ],
+)
+def test_only_a_whole_handshake_verifies_a_source(details, verified):
+    assert incident(alerts_for(guesses(TIMES, **details))[-1])["source_verified"] is verified
+
+
+def test_a_flood_gives_its_peak_and_not_its_mean():
+    sent = np.cumsum([200] * 10 + [10_000] * 3 + [200] * 10)
+    inside_one = connections(
+        2 * np.arange(23), "dos", as_one=True, src_packets=sent, src_wire_bytes=100 * sent
+    )
+    of_many = connections(np.append(spread(2000, 20), spread(30_000, 6, 20)), "dos", src_wire_bytes=100)
+    for flood in (inside_one, of_many):
+        last = incident(alerts_for(flood)[-1])
+        assert (last["peak_packets_per_second"], last["peak_bits_per_second"]) == pytest.approx(
+            (5000, 4e6), rel=0.01
+        )
+
+
+def test_a_uid_is_the_same_for_one_capture_and_differs_between_attacks_and_sensors():
+    def uid(start=0, **settings):
+        return incident(alerts_for(scan(start=start), **settings)[0])["uid"]
+
+    assert uid() == uid()
+    assert len({uid(), uid(start=1), uid(interfaces=("eth0",)), uid(interfaces=("eth1",))}) == 4
+
+
+def test_an_alert_names_its_file_among_several_that_overlap(capfd):
+    alerts = run_command(capfd, "--pcap", SAMPLES).alerts
+    assert {(alert["ids"]["class"], alert["capture_file"]) for alert in alerts} == {
+        (attack, str(SAMPLES / f"{name}.pcap"))
+        for attack, name in (("probe", "scan"), ("dos", "flood"), ("r2l", "guessing"))
+    }
