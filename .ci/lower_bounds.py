@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-for requirement in (*project["dependencies"], *project["optional-dependencies"]["dask"]):
+extras = project["optional-dependencies"]
+for requirement in (*project["dependencies"], *extras["dask"], *extras["notify"]):
     ((name, version),) = re.findall(r"^([\w.-]+)(?:\[.*\])?>=([\w.]+)", requirement)
     print(f"{name}=={version}")

@@ -158,6 +158,7 @@ def _alerts(pipeline: Pipeline) -> Iterator[Metric]:
         ("alerts_summarised", "Alerts over the rate limit, merged into a summary.", alerter.summarised),
     ):
         yield counter(name, meaning, _by_attack(counts), "class")
+    yield counter("logins_succeeded", "Logins that a guessing source won.", alerter.logins_succeeded)
     yield gauge(
         "open_incidents", "Incidents that were reported and have not ended.", alerter.tracker.open_incidents
     )

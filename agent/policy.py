@@ -9,6 +9,7 @@ from agent.alerting.suppression import Suppressions
 from agent.cli.setting_values import Network, Suppression
 from agent.cli.settings import Settings
 from agent.labels import Labels, read_labels
+from agent.notifications.receivers import Receiver, open_receivers
 from models.assets import NO_ASSETS, Asset, Assets
 from models.costs import CostMatrix, read_costs
 from models.errors import CostError
@@ -26,6 +27,7 @@ class Policy:
     suppress: tuple[Suppression, ...] = ()
     max_alerts_per_minute: int = Settings.max_alerts_per_minute
     assets: Assets = NO_ASSETS
+    notify: tuple[Receiver, ...] = ()
 
     @cached_property
     def suppressions(self) -> Suppressions:
@@ -49,6 +51,7 @@ def load_policy(settings: Settings) -> Policy:
         settings.suppress,
         settings.max_alerts_per_minute,
         load_assets(settings, model),
+        notify=open_receivers(settings.notify),
     )
 
 

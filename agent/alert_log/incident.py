@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from ipaddress import ip_network
 from socket import AF_INET, AF_INET6, inet_pton
 from typing import Any, NamedTuple
 
@@ -45,12 +46,16 @@ class Incident:
     connections: int
     sources: Values
     targets: Values
+    target_network: str
+    """The narrowest around its targets, if there are several."""
     ports: Values
     open_ports: tuple[int, ...]
     logins_succeeded: int
     source_verified: bool | None
     peak_packets_per_second: float
     peak_bits_per_second: float
+    merged_into: str
+    """The uid of a larger attack that it proved to be part of."""
     summary: str
     reasons: tuple[str, ...]
     app_proto: str
@@ -65,8 +70,8 @@ class Incident:
 
     @property
     def victim(self) -> str | None:
-        """The host that an attack from many sources is reported under."""
-        return self.dest_ip if self.scope == "victim" else None
+        """The host or network that a distributed attack is reported under."""
+        return (self.target_network or self.dest_ip) if self.scope == "victim" else None
 
     @property
     def latest_end(self) -> int:
@@ -113,12 +118,17 @@ def _parse(event: Mapping[str, Any], details: Mapping[str, Any], incident: Mappi
         connections=int(_number(incident, "connections")),
         sources=_addresses(incident, "sources"),
         targets=_addresses(incident, "targets"),
+        target_network=_network(_text(incident, "target_network")),
         ports=Values(int(_number(incident, "ports")), _ports(incident, "first_ports")),
         open_ports=_ports(incident, "open_ports"),
-        logins_succeeded=int(_number(incident, "logins_succeeded")),
+        # The rate limit never holds back an incident's first won login, so a summary only repeats such news.
+        logins_succeeded=0
+        if incident["scope"] == "rate_limit"
+        else int(_number(incident, "logins_succeeded")),
         source_verified=verified if isinstance(verified, bool) else None,
         peak_packets_per_second=_number(incident, "peak_packets_per_second"),
         peak_bits_per_second=_number(incident, "peak_bits_per_second"),
+        merged_into=_text(incident, "merged_into"),
         summary=_text(details, "summary"),
         reasons=tuple(_text(reason, "text") for reason in details.get("reasons", [])[:_MOST_REASONS]),
         app_proto=_text(event, "app_proto"),
@@ -156,6 +166,10 @@ def _address(text: str) -> str:
     except OSError:
         raise ValueError("not an address") from None
     return text
+
+
+def _network(text: str) -> str:
+    return text and str(ip_network(text))
 
 
 def _addresses(incident: Mapping[str, Any], name: str) -> Values:

@@ -39,12 +39,14 @@ class Alerter:
         self.tracker = Tracker()
         self.opened: Counter[str] = Counter()
         """Incidents by class, apart from suppressed ones."""
+        self.logins_succeeded = 0
         self.suppressed: Counter[str] = Counter()
         self.summarised: Counter[str] = Counter()
         self.ledger: Ledger | None = None
         self._log = log
         self._rate_limit = RateLimit()
         self._awaiting_end: set[int] = set()
+        self._logins_counted: dict[int, int] = {}
         self._clock = 0
 
     def observe(self, snapshots: np.ndarray, scores: SnapshotScores) -> None:
@@ -63,6 +65,7 @@ class Alerter:
     def _publish(self, reports: TimedReports) -> None:
         for clock, report in reports:
             self._write_summaries(clock)
+            self._count_logins(report)
             name = CLASSES[report.attack]
             if report.state == "ended" and report.incident in self._awaiting_end:
                 self._awaiting_end.remove(report.incident)
@@ -72,6 +75,14 @@ class Alerter:
             else:
                 self.opened[name] += report.state == "new"
                 self._write_within_limit(report, clock)
+
+    def _count_logins(self, report: Report) -> None:
+        counted = self._logins_counted.pop(report.incident, 0)
+        if report.logins_succeeded > counted and not self._is_suppressed(report):
+            self.logins_succeeded += report.logins_succeeded - counted
+            counted = report.logins_succeeded
+        if counted and report.state != "ended":
+            self._logins_counted[report.incident] = counted
 
     def _write_within_limit(self, report: Report, clock: int) -> None:
         exempt = report.is_summary or report.urgent

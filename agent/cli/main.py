@@ -16,6 +16,8 @@ from featurize.errors import CaptureError, FilterError
 from models.errors import CostError, DataError, ModelError
 
 COMMANDS = {
+    "report": "write one page about the incidents in alert logs",
+    "extract": "write one incident's packets as a capture",
     "features": "print unscored connection records",
     "train": "train a model, or adapt the default one to a site",
     "evaluate": "measure a model and costs on labelled data",
@@ -27,7 +29,7 @@ COMMANDS = {
 """Each has a module in `agent.cli.commands`. With no command, `detect` runs."""
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000  # importing and compiling make many objects and little garbage
-_LEAVE_NOTHING_BEHIND = ("detect", "features")
+_LEAVE_NOTHING_BEHIND = ("detect", "extract", "features")
 """These close all that they open, and skip Python's slow teardown. A thread may still be reading a pipe."""
 
 

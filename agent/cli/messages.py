@@ -16,10 +16,14 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """Write one line. If standard error is gone, there is nowhere left to report that."""
+    show(f"{PROGRAM}: {printable(message)}")
+
+
+def show(text: str) -> None:
+    """If standard error is gone, there is nowhere left to report that."""
     if sys.stderr:
         with suppress(OSError):
-            print(f"{PROGRAM}: {printable(message)}", file=sys.stderr, flush=True)
+            print(text, file=sys.stderr, flush=True)
 
 
 def on_terminal() -> bool:

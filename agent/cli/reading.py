@@ -58,16 +58,27 @@ class Reading:
                 traffic = stack.enter_context(progress_bar(traffic, self._reader))
             yield traffic
 
+    @property
+    def was_interrupted(self) -> bool:
+        return self._interrupted.is_set()
+
+    @property
+    def problems(self) -> list[str]:
+        lines = [f"warning: {warning}" for warning in self._reader.warnings]
+        lines += [f"error: {error}" for error in self._errors]
+        return lines + ["interrupted: the results cover only the packets read"] * self.was_interrupted
+
+    @property
+    def _errors(self) -> list[str]:
+        return self._reader.errors + (self.packet_filter.errors if self.packet_filter else [])
+
     def conclude(self, summary: list[str]) -> int:
         """Print the problems and the summary, and return the exit status."""
-        warnings = [f"warning: {warning}" for warning in self._reader.warnings]
-        errors = self._reader.errors + (self.packet_filter.errors if self.packet_filter else [])
-        for line in (*warnings, *(f"error: {error}" for error in errors), *summary):
+        for line in (*self.problems, *summary):
             say(line)
-        if self._interrupted.is_set():
-            say("interrupted: the results cover only the packets read")
+        if self.was_interrupted:
             return EXIT_INTERRUPTED
-        return EXIT_UNREADABLE if errors else 0
+        return EXIT_UNREADABLE if self._errors else 0
 
 
 def _filtered(traffic: Iterator[Traffic], packet_filter: PacketFilter, is_pipe: bool) -> Iterator[Traffic]:

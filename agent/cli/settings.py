@@ -61,6 +61,8 @@ class Settings:
     labels: Path | None = _option(None, "FILE", "what connections really were, as CSV")
     alerts: Path | None = _option(None, "FILE", "append EVE JSON lines here (default: standard output)")
     records: Path | None = _option(None, "FILE", "write every connection here, as CSV")
+    report: Path | None = _option(None, "FILE.html", "with --pcap, write the incidents here, as one page")
+    notify: tuple[str, ...] = _option((), "URL", "send incidents here as they open, worsen and end", str)
     metrics: Endpoint | None = _option(
         None, "HOST:PORT", "serve Prometheus metrics (default for a service: 127.0.0.1:19464)", parse_endpoint
     )
@@ -111,6 +113,11 @@ class Settings:
     def is_service(self) -> bool:
         return bool(self.interface or self.follow)
 
+    @property
+    def policy_files(self) -> list[Path]:
+        """The inputs beside the packets."""
+        return [path for path in (self.model, self.costs, self.labels, self.config) if isinstance(path, Path)]
+
 
 OPTIONS: dict[str, Option] = {
     each.name: each.metadata["option"] for each in fields(Settings) if each.metadata
@@ -122,7 +129,7 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def add_options(parser: argparse.ArgumentParser, names: Iterable[str] = OPTIONS) -> None:
+def add_options(parser: "argparse._ActionsContainer", names: Iterable[str] = OPTIONS) -> None:
     """Add the flags of these settings."""
     for name in names:
         option = OPTIONS[name]
@@ -141,9 +148,13 @@ def load_settings(args: argparse.Namespace) -> Settings:
         if "pcap" in from_flags:
             replaced = (*replaced, "state")  # trying a capture must not change what the sensor remembers
         from_file = {name: value for name, value in from_file.items() if name not in replaced}
+    if from_flags.keys() & {"interface", "follow"}:
+        from_file.pop("report", None)
     settings = Settings(**from_file | from_flags, config=config)
     if len(sources := [flag(name) for name in _SOURCES if getattr(settings, name)]) > 1:
         raise SettingsError(f"{' and '.join(sources)} cannot be combined")
+    if settings.report and settings.is_service:
+        raise SettingsError("--report applies only to --pcap; for a service, run `ids-agent report`")
     return settings
 
 

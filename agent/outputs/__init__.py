@@ -16,7 +16,7 @@ from agent.outputs.records import RecordFormat
 from agent.outputs.state_file import STATE_MAGIC
 
 _EVE_OPENING = b'{"timestamp":"'
-_OWN_OPENINGS = (_EVE_OPENING, b"start,end,flow_id,", b"# HELP ids_", STATE_MAGIC)
+_OWN_OPENINGS = (_EVE_OPENING, b"start,end,flow_id,", b"# HELP ids_", b"<!DOCTYPE html>", STATE_MAGIC)
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,15 @@ def open_outputs(settings: Settings) -> Iterator[Outputs]:
 
 def check_outputs(settings: Settings) -> None:
     """Refuse an output that is also an input or another output, or that has no folder to go in."""
-    model = settings.model if isinstance(settings.model, Path) else None
     captures = [Path("/dev/stdin") if path == STANDARD_STREAM else path for path in settings.pcap]
-    inputs = [*captures, settings.follow, model, settings.costs, settings.labels, settings.config]
+    inputs = [*captures, settings.follow, *settings.policy_files]
     input_files = [path for path in inputs if path and not path.is_dir()]
     outputs = {
         "alerts": settings.alerts or STANDARD_STREAM,
         "records": settings.records,
         "metrics_file": settings.metrics_file,
         "state": settings.state,
+        "report": settings.report,
     }
     taken: dict[str, str] = {}
     for name, path in outputs.items():
@@ -108,5 +108,6 @@ def _open_log(path: Path, shown: Path, opening: bytes, settings: Settings) -> Ou
         raise InputError(f"{name}: cannot write: {error.strerror}") from None
     if settings.is_service:
         return BackgroundLog(file, name, input_waits=bool(settings.follow))
-    outputs = (settings.alerts, settings.records, settings.metrics_file)
-    return OutputLog(file, name, outlives_reader=any(each and not stream_named(each) for each in outputs))
+    outputs = (settings.alerts, settings.records, settings.metrics_file, settings.report)
+    has_more_to_do = bool(settings.notify) or any(each and not stream_named(each) for each in outputs)
+    return OutputLog(file, name, outlives_reader=has_more_to_do)

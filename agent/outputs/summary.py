@@ -9,7 +9,7 @@ from agent.cli.messages import counted
 from featurize.flow_meter import FlowMeter
 from models.classes import ATTACKS, CLASSES, NORMAL
 
-_MOSTLY_ONE_WAY, _FEWEST_STREAMS = 0.5, 3
+MOSTLY_ONE_WAY, _FEWEST_STREAMS = 0.5, 3
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def packet_lines(totals: Totals) -> list[str]:
     lines = [_packet_line(totals)]
     if totals.dropped:
         lines.append(f"warning: {counted(totals.dropped, 'packet')} dropped before being read")
-    if totals.one_way_share > _MOSTLY_ONE_WAY:
+    if totals.one_way_share > MOSTLY_ONE_WAY:
         lines.append(
             f"warning: {totals.one_way_share:.0%} of TCP streams were seen in one direction only, "
             "so the tap misses replies or requests; mirror both to see more"

@@ -15,6 +15,8 @@ from agent.cli.settings import Settings
 from agent.cli.warm_up import warm_up
 from agent.labels.feedback.confusion import FeedbackCounter
 from agent.metrics import build_registry, write_metrics_file
+from agent.notifications.dispatcher import notifying
+from agent.notifications.metrics import NotificationCollector
 from agent.outputs import open_outputs
 from agent.outputs.summary import summary_lines
 from agent.pipeline import Pipeline
@@ -76,20 +78,24 @@ def _serve(settings: Settings, read_settings: Callable[[], Settings]) -> None:
             ledger=source.ledger,
             watch=source.watch,
         )
+        dispatcher = stack.enter_context(notifying(pipeline, log.warning))
         state.restore(pipeline.extractor)
         source.start(outputs)
         sensor = Sensor(source, pipeline, confusion_counter, reloader, notifier, state)
         _on_stop(sensor.stop)
-        collector = ServiceCollector(source, reloader, confusion_counter, savers, outputs)
+        collectors = (
+            ServiceCollector(source, reloader, confusion_counter, savers, outputs),
+            NotificationCollector(dispatcher),
+        )
         if settings.metrics_file:
             # Without the process's series, which would clash with node_exporter's own.
             save_metrics = partial(
-                write_metrics_file, build_registry(pipeline, collector), settings.metrics_file
+                write_metrics_file, build_registry(pipeline, *collectors), settings.metrics_file
             )
             if not settings.metrics_file.is_fifo():  # whose reader may come and go
                 save_metrics()
             savers.keep("metrics", save_metrics)
-        server.start(build_registry(pipeline, collector, ProcessCollector(registry=None)), sensor.problems)
+        server.start(build_registry(pipeline, *collectors, ProcessCollector(registry=None)), sensor.problems)
         savers.start()
         log.info("%s; metrics at http://%s/metrics", source.description, server.endpoint)
         notifier.ready(source.description)

@@ -151,7 +151,7 @@ def _decode_frames(
             frame = frames[progress.frames]
             progress.frames += 1
             captured = data[frame.offset : frame.offset + frame.captured]
-            _start_frame(frame, cursor, packet)
+            start_frame(frame, cursor, packet)
             outcome = walk(captured, LINK_TYPE + frame.link_type, cursor, packet)
             packet.payload_offset += frame.offset
             if outcome == FRAGMENT:
@@ -184,7 +184,7 @@ def _decode_frames(
 
 
 @helper
-def _start_frame(frame: Any, cursor: Any, packet: Any) -> None:
+def start_frame(frame: Any, cursor: Any, packet: Any) -> None:
     cursor.at = cursor.segment = cursor.outer_vlan = cursor.inner_vlan = 0
     cursor.end = max(frame.wire_bytes, frame.captured)
     cursor.end_unknown = False

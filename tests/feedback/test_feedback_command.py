@@ -105,6 +105,12 @@ def test_an_incident_goes_by_its_uid_the_start_of_that_or_any_flow_id(tmp_path, 
     ]
 
 
+def test_an_attack_on_a_network_is_labelled_by_that_and_its_port(tmp_path, labels, feedback):
+    spread = event("abcd", "dos", scope="victim", target_network="10.0.0.0/25", ports=1, first_ports=[53])
+    assert feedback("--confirm", "abcd", "--alerts", write_log(tmp_path / "log", spread)) == 0
+    assert rows(labels)[0].items() >= {"class": "dos", "dest_ip": "10.0.0.0/25", "dest_port": "53"}.items()
+
+
 def test_a_prefix_of_two_uids_is_refused(tmp_path, feedback, capsys):
     log = write_log(tmp_path / "log", event("abcd1111"), event("abcd2222"))
     assert feedback("--confirm", "abcd", "--alerts", log) == 2

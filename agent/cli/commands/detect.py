@@ -42,10 +42,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _read_captures(settings: Settings, policy: "Policy") -> int:
     from agent.cli.reading import Reading
+    from agent.notifications.dispatcher import notifying
     from agent.outputs import open_outputs
     from agent.outputs.state_file import restore_state, save_state
     from agent.outputs.summary import summary_lines
     from agent.pipeline import Pipeline
+    from agent.report.run import RunReport
 
     with ExitStack() as stack:
         if settings.metrics:
@@ -65,17 +67,21 @@ def _read_captures(settings: Settings, policy: "Policy") -> int:
             restore_state(
                 settings.state, pipeline.extractor.import_state, lambda text: say(f"warning: {text}")
             )
+        report = RunReport(settings, pipeline)
+        dispatcher = stack.enter_context(notifying(pipeline, lambda text: say(f"warning: {text}")))
         if settings.metrics or settings.metrics_file:
             from agent.metrics import build_registry, write_metrics_file
+            from agent.notifications.metrics import NotificationCollector
 
-            registry = build_registry(pipeline)
+            registry = build_registry(pipeline, NotificationCollector(dispatcher))
         if settings.metrics:
             server.start(registry)
         with reading.frames() as frames:
-            pipeline.run(frames, live=reading.is_pipe)
+            pipeline.run(report.watch(frames), live=reading.is_pipe)
     status = reading.conclude(summary_lines(pipeline.totals()))
     if settings.state:
         save_state(settings.state, pipeline.extractor.export_state())
     if settings.metrics_file:
         write_metrics_file(registry, settings.metrics_file)
+    report.finish(reading.problems)
     return status

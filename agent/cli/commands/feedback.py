@@ -5,13 +5,16 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent.cli.messages import say
 from agent.cli.settings import Settings, flag, load_settings
 from agent.errors import SettingsError
 from models.classes import ATTACKS, CLASSES, NORMAL
 from models.tables.times import moment, parse_time
+
+if TYPE_CHECKING:
+    from agent.alert_log.incident import Incident
 
 _HOUR = 3600 * 10**9
 _MISSED_HOURS = 24
@@ -90,12 +93,20 @@ def _incident_row(args: argparse.Namespace, settings: Settings) -> dict[str, str
         )
     return {
         "class": CLASSES[NORMAL] if args.confirm is None else incident.attack,
-        **({"src_ip": incident.src_ip} if incident.attacker else {"dest_ip": incident.dest_ip}),
+        **({"src_ip": incident.src_ip} if incident.attacker else _victim_cells(incident)),
         "start": _iso(incident.start),
         "end": _iso(incident.latest_end),
         "incident": as_cell(incident.uid),
         "alert_class": incident.attack,
     }
+
+
+def _victim_cells(incident: "Incident") -> dict[str, str]:
+    """With its port if it had only one, to spare the victim's other traffic."""
+    total, ports = incident.ports
+    return {"dest_ip": str(incident.victim)} | (
+        {"dest_port": str(ports[0])} if total == len(ports) == 1 else {}
+    )
 
 
 def _closed_span(row: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""One incident's packets, out of the capture that it was found in."""

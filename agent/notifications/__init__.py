@@ -1,0 +1,1 @@
+"""Telling someone of incidents as they open, worsen and end."""
