@@ -1,5 +1,5 @@
 # promtool test rules ids-agent.rules.test.yml
-# In each test, sensor `bad` must fire and sensor `good` must not.
+# In each test, the `good` sensors must not fire, and the others must.
 rule_files: [ids-agent.rules.yml]
 
 tests:
@@ -81,26 +81,81 @@ tests:
     input_series:
       - {series: 'ids_connections_total{instance="bad",verdict="normal"}', values: 0+980x70}
       - {series: 'ids_connections_total{instance="bad",verdict="probe"}', values: 0+20x70}
-      - {series: 'ids_false_alarms_total{instance="bad",class="probe"}', values: 0+20x70}
-      - {series: 'ids_misses_total{instance="bad",class="r2l"}', values: 0x60 4x9}
       - {series: 'ids_expected_misses_total{instance="bad"}', values: 0+50x70}
       - {series: 'ids_connections_total{instance="good",verdict="normal"}', values: 0+1000x70}
-      - {series: 'ids_false_alarms_total{instance="good",class="probe"}', values: 0+1x70}
-      - {series: 'ids_misses_total{instance="good",class="r2l"}', values: 0 4x69}
       - {series: 'ids_expected_misses_total{instance="good"}', values: 0+1x70}
     alert_rule_test:
-      - alertname: IdsFalseAlarmRateHigh
-        eval_time: 70m
-        exp_alerts:
-          - exp_labels: {severity: warning, instance: bad}
-            exp_annotations: {summary: 2% of connections on bad were false alarms}
-      - alertname: IdsAttackMissed
-        eval_time: 70m
-        exp_alerts:
-          - exp_labels: {severity: warning, instance: bad, class: r2l}
-            exp_annotations: {summary: bad passed connections that are labelled r2l}
       - alertname: IdsExpectedMissesHigh
         eval_time: 70m
         exp_alerts:
           - exp_labels: {severity: info, instance: bad}
             exp_annotations: {summary: The model on bad is unsure of the traffic that it passes}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ids_incidents_total{instance="bad",class="probe"}', values: 0x9 10x60}
+      - {series: 'ids_false_incidents_total{instance="bad",class="probe"}', values: 7x19 11x50}
+      - {series: 'ids_missed_attacks_total{instance="bad",class="r2l"}', values: 2x50 _x9 3x10}
+      - {series: 'ids_incidents_total{instance="good",class="probe"}', values: 0x9 2x60}
+      - {series: 'ids_false_incidents_total{instance="good",class="probe"}', values: 7x19 9x50}
+      - {series: 'ids_missed_attacks_total{instance="good",class="r2l"}', values: 0 4x50 _x9 4x9}
+      - {series: 'ids_incidents_total{instance="good, with rows deleted",class="probe"}', values: 0x9 2x60}
+      - {series: 'ids_false_incidents_total{instance="good, with rows deleted",class="probe"}', values: 9x19 8x50}
+      - {series: 'ids_missed_attacks_total{instance="good, with rows deleted",class="r2l"}', values: 4x50 3x19}
+      - {series: 'ids_missed_attacks_total{instance="good, and just started",class="r2l"}', values: _x60 4x10}
+    alert_rule_test:
+      - alertname: IdsFalseAlarmRateHigh
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: 40% of the week's incidents on bad were false}
+      - alertname: IdsAttackMissed
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad, class: r2l}
+            exp_annotations: {summary: bad missed an attack of class r2l}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ids_incidents_total{instance="bad",class="dos"}', values: 5x17 6x2}
+      - {series: 'ids_logins_succeeded_total{instance="bad"}', values: 0x17 1x2}
+      - {series: 'ids_incidents_total{instance="new",class="r2l"}', values: _x18 1x2}
+      - {series: 'ids_logins_succeeded_total{instance="new"}', values: _x18 1x2}
+      - {series: 'process_start_time_seconds{instance="new"}', values: _x18 1070x2}
+      - {series: 'ids_incidents_total{instance="good",class="dos"}', values: 0 5x19}
+      - {series: 'ids_logins_succeeded_total{instance="good"}', values: 0 1x19}
+      - {series: 'process_start_time_seconds{instance="good"}', values: 0x20}
+    alert_rule_test:
+      - alertname: IdsAttackDetected
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad, class: dos}
+            exp_annotations: {summary: bad opened an incident of class dos; see its alert log}
+          - exp_labels: {severity: warning, instance: new, class: r2l}
+            exp_annotations: {summary: new opened an incident of class r2l; see its alert log}
+      - alertname: IdsLoginSucceeded
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad}
+            exp_annotations: {summary: bad saw a guessed password succeed; see its alert log}
+          - exp_labels: {severity: critical, instance: new}
+            exp_annotations: {summary: new saw a guessed password succeed; see its alert log}
+
+  - interval: 1m
+    input_series:
+      - {series: 'ids_one_way_ratio{instance="bad"}', values: 0.9x20}
+      - {series: 'ids_one_way_ratio{instance="good"}', values: 0.5x15 0.9x4}
+      - {series: 'ids_notifications_total{instance="bad",result="failed"}', values: 0x15 1x4}
+      - {series: 'ids_notifications_total{instance="good",result="sent"}', values: 0+1x20}
+      - {series: 'ids_notifications_total{instance="good",result="failed"}', values: 0x20}
+    alert_rule_test:
+      - alertname: IdsTapOneWay
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad}
+            exp_annotations: {summary: bad sees one direction of 90% of its streams}
+      - alertname: IdsNotificationsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: bad}
+            exp_annotations: {summary: bad could not send notifications; see its log}

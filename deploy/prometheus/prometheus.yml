@@ -6,6 +6,12 @@ global:
 rule_files:
   - ids-agent.rules.yml
 
+# Alertmanager decides who is told when a rule fires.
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["127.0.0.1:9093"]
+
 scrape_configs:
   # The rules select on this name.
   - job_name: ids-agent
