@@ -24,7 +24,7 @@ def announce_compiling(
         if not can_write():
             say(f"compiling, as every run must while {cache_root()} cannot be written; see NUMBA_CACHE_DIR")
             return
-        say("compiling for this machine, which takes some 20 seconds; later runs start at once")
+        say("compiling for this machine, which can take 20 seconds; later runs start at once")
         from agent.cli.compile_workers import compile_stages
 
         # Packets come first, so by any later loop theirs are either ready or not needed.

@@ -24,7 +24,7 @@ from featurize.windows.sliding.filling import SlidingWindows
 from models.classes import CLASSES, PROBE
 from models.verdicts import SnapshotScores, Verdicts
 
-_CONNECTIONS = 2048  # enough for every table to grow
+_CONNECTIONS = 2048
 _RAW_IP, _SNAP_LENGTH = 101, 65_535
 _IP_HEADER = bytes.fromhex("4500001c 00000000 40110000 7f000001 7f000002")
 _UDP_HEADER = struct.Struct("!HHH2x")

@@ -146,7 +146,7 @@ class _LinkedOnce:
         for library in reversed(self._callees({})):
             options = {"alone": True} if isinstance(library, _LinkedOnce) else {}
             self._final_module.link_in(library._get_module_for_linking(**options), preserve=True)
-        self._linking_libraries = []
+        self._linking_libraries.clear()
 
     def _callees(self: Any, found: dict[Any, None]) -> dict[Any, None]:
         for library in self._linking_libraries:

@@ -37,14 +37,15 @@ def new_pool(dtype: np.dtype, capacity: int) -> Pool:
     return Pool(np.zeros(capacity + 1, dtype), buckets, usage)
 
 
+@compiled
 def make_room(pool: Pool, more: int) -> None:
     """Keep chains short for this many further rows."""
-    wanted = min(2 * (int(pool.usage["taken"][0]) + more), len(pool.buckets))
-    while pool.usage["mask"][0] + 1 < wanted:
+    wanted = min(2 * (pool.usage[0].taken + more), len(pool.buckets))
+    while pool.usage[0].mask + 1 < wanted:
         _double_buckets(pool)
 
 
-@compiled
+@helper
 def _double_buckets(pool: Pool) -> None:
     rows, buckets, usage = pool
     count = usage[0].mask + 1
