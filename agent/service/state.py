@@ -14,7 +14,7 @@ from featurize.flows.extractor import Extractor
 
 log = logging.getLogger(__name__)
 
-STATE_SECONDS = 300.0
+STATE_SECONDS = 180.0
 
 
 class StateKeeper:
