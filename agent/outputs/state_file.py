@@ -44,7 +44,7 @@ def save_state(path: Path, state: State) -> None:
         body = _Checksummed(file)
         body.write(_WORD.pack(VERSION))
         for array in (np.array(list(state), str), *state.values()):
-            np.lib.format.write_array(body, array, allow_pickle=False)  # type: ignore[arg-type]
+            np.lib.format.write_array(body, array, allow_pickle=False)
         file.seek(len(STATE_MAGIC))
         file.write(_WORD.pack(body.checksum))
         file.flush()
@@ -87,6 +87,9 @@ def _parse(content: bytes, path: Path) -> State:
         )
     try:
         names = np.lib.format.read_array(file, allow_pickle=False)
-        return {str(name): np.lib.format.read_array(file, allow_pickle=False) for name in names}
+        state = {str(name): np.lib.format.read_array(file, allow_pickle=False) for name in names}
+        for text in (array for array in state.values() if array.dtype.kind == "U"):
+            text.tobytes().decode("utf-32")  # NumPy itself takes any number for a letter
+        return state
     except Exception:  # NumPy's parser raises many kinds, and only a file made on purpose gets this far
         raise ValueError("damaged: its arrays cannot be read") from None

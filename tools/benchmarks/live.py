@@ -136,9 +136,9 @@ def replay(network: Network, captures: list[Path], rate: float, seconds: int) ->
     pace = [f"--pps={rate / len(captures):.0f}", "--pps-multi=32", f"--duration={seconds}"]
     commands = [network.replay_command(capture, "--preload-pcap", "--loop=0", *pace) for capture in captures]
     with ThreadPoolExecutor(len(commands)) as pool:
-        reports = b"".join(
-            pool.map(partial(subprocess.check_output, timeout=seconds + 60), commands)
-        ).decode()
+        reports = "".join(
+            pool.map(partial(subprocess.check_output, text=True, timeout=seconds + 60), commands)
+        )
     totals = re.findall(r"Actual: (\d+) packets \(\d+ bytes\) sent in ([\d.]+) seconds", reports)
     sent = sum(int(packets) for packets, _ in totals)
     return sent, sent / max(float(taken) for _, taken in totals)

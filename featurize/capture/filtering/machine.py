@@ -53,7 +53,7 @@ def _accepts(program: np.ndarray, packet: np.ndarray, wire_bytes: int, memory: n
         if kind == LOAD:
             accumulator = _load(code, k, index, packet, wire_bytes, memory)
         elif kind == _JUMP and operation == _ALWAYS:
-            at = at + k & _WORD_MASK  # `protochain` jumps back
+            at = int(at + k & _WORD_MASK)  # `protochain` jumps back
         elif kind == _JUMP:
             at += instruction.if_true if _holds(operation, accumulator, operand) else instruction.if_false
         elif kind == _RETURN:
@@ -112,7 +112,7 @@ def _calculate(operation: int, left: int, right: int) -> int:
     if operation == _SUBTRACT:
         return left - right & _WORD_MASK
     if operation == _MULTIPLY:
-        return np.int64(np.uint64(left) * np.uint64(right)) & _WORD_MASK
+        return int(np.int64(np.uint64(left) * np.uint64(right)) & _WORD_MASK)
     if operation == _NEGATE:
         return -left & _WORD_MASK
     if operation == _LEFT:

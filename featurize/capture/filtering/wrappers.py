@@ -26,7 +26,7 @@ def _unwrap(frames: np.ndarray, data: np.ndarray, cursors: np.ndarray, packets: 
     cursor, packet = cursors[0], packets[0]
     for frame in frames:
         content = data[frame.offset : frame.offset + frame.captured]
-        cursor.at, layer = 0, LINK_TYPE + np.int64(frame.link_type)
+        cursor.at, layer = 0, int(LINK_TYPE + np.int64(frame.link_type))
         if frame.link_type == _NFLOG:
             layer = nflog(content, cursor, packet)
         elif frame.link_type == _PFLOG:
