@@ -3,9 +3,10 @@
 import numpy as np
 
 from featurize.jit import helper
-from featurize.protocols.digests import ANY_CASE, digest, stir
+from featurize.protocols.digests import ANY_CASE, digest
 from featurize.protocols.fields import MISSING, as_integer, number_at
-from featurize.protocols.memory import NAMES, Memory, swap
+from featurize.protocols.memory import Memory
+from featurize.protocols.refusals import count_refusal
 from featurize.protocols.session import Session
 
 LENGTH_PREFIX = 2
@@ -91,9 +92,3 @@ def _read_message(session: Session, memory: Memory, from_client: bool, message: 
         end = min(_name_end(message), len(message))
         count_refusal(session, memory, digest(session.seed, message, _NAME_AT, end, ANY_CASE))
     return True
-
-
-@helper
-def count_refusal(session: Session, memory: Memory, name: int) -> None:
-    session.refusals += 1
-    session.new_refusals += swap(memory, NAMES, stir(session.server_key, name), 1) == 0

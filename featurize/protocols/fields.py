@@ -37,6 +37,10 @@ def tag(text: bytes) -> int:
     return int.from_bytes(text)
 
 
+def little_endian_tag(number: int, size: int) -> int:
+    return tag(number.to_bytes(size, "little"))
+
+
 @helper
 def find_tag(payload: np.ndarray, start: int, wanted: int, size: int) -> int:
     """The position just past the first `size` bytes (at most 7) that have this tag, or MISSING."""

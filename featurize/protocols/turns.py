@@ -14,7 +14,7 @@ from featurize.schema import SECOND
 
 TLS_HANDSHAKE, TLS_DATA = 0x1603, 0x1703
 """Record types, each with the major version."""
-_TLS_ALERT = 0x1503
+_TLS_CHANGE_CIPHER, _TLS_ALERT = 0x1403, 0x1503
 
 HANDSHAKE_TURNS = 2
 _LONGEST_ALERT = 31  # under AES-GCM; TLS 1.3 disguises its alerts as data
@@ -54,7 +54,7 @@ def _is_request(session: Session, record: int, size: int) -> bool:
         return False
     if session.turns > HANDSHAKE_TURNS:
         return size > _LONGEST_ALERT
-    return size > (_LONGEST_FINISHED if record >> 8 >= 0x14 and record & 0xFF == 3 else _LONGEST_KEY_EXCHANGE)
+    return size > (_LONGEST_FINISHED if record in (_TLS_CHANGE_CIPHER, TLS_DATA) else _LONGEST_KEY_EXCHANGE)
 
 
 @helper

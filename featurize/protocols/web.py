@@ -7,11 +7,11 @@ import numpy as np
 
 from featurize.jit import helper
 from featurize.protocols.digests import UNKNOWN, stir
-from featurize.protocols.dns import count_refusal
 from featurize.protocols.fields import MISSING, as_integer, find_tag, number_at, tag
 from featurize.protocols.logins import begin_attempt, settle_login
 from featurize.protocols.matcher import UNFINISHED, Vocabulary, scan_line, take_line
 from featurize.protocols.memory import EXCHANGES, Memory, swap
+from featurize.protocols.refusals import count_refusal
 from featurize.protocols.session import LARGEST_COUNT, SIP, Session
 from featurize.protocols.web_requests import (
     AUTHORIZATION,
@@ -54,6 +54,7 @@ _SESSION_NAME = _words.sign("sess", "sid=", "auth", "token", "logged", "jwt")
 _GIVEN_TO_ANYONE = _words.sign("phpsessid", "jsessionid", "asp.net_sessionid", "csrf", "xsrf", "=deleted")
 _GRANT = _words.sign('token"', '"jwt"', '"sessionid"', '"success":true', '"success": true', "<name>isadmin")
 _FORM_AGAIN = _words.sign('type="password"', "type='password'", "type=password")
+_RETURN_VALUE = _words.sign("<params>")
 _FAULT = _words.sign("<int>403</int>", "<i4>403</i4>")
 _SAYS_FAILED = _words.sign(
     *(
@@ -61,7 +62,14 @@ _SAYS_FAILED = _words.sign(
         for bad in ("invalid", "incorrect", "wrong", "bad")
         for what in ("passw", "user", "cred", "login")
     ),
-    *("login fail", "login incorrect", "authentication fail", "password incorrect", 'id="login_error'),
+    *(
+        "faultcode",
+        "login fail",
+        "login incorrect",
+        "authentication fail",
+        "password incorrect",
+        'id="login_error',
+    ),
 )
 _SENT_BACK, _SESSION, _UNPAIRED, _PAGE_CUT = (_words.sign() for _ in range(4))  # concluded, not found
 _REPLIES = _words.build()
@@ -192,7 +200,7 @@ def end_response(session: Session, memory: Memory) -> None:
         settle_login(session, False)
     is_refusal = _BAD_REQUEST <= status < _SERVER_ERROR and not challenged and session.rejections == failures
     if is_refusal and session.protocol != SIP:
-        _count_refusal(session, memory, request)
+        _count_refused_path(session, memory, request)
     session.needs_no_login, session.challenged = not challenged, challenged
     session.ignored = request & TUNNEL != 0 and status == _OK
     session.status = session.reply_signs = 0
@@ -201,7 +209,7 @@ def end_response(session: Session, memory: Memory) -> None:
 
 
 @helper
-def _count_refusal(session: Session, memory: Memory, request: int) -> None:
+def _count_refused_path(session: Session, memory: Memory, request: int) -> None:
     if session.name == UNKNOWN:
         session.refusals += 1
         session.new_refusals += session.one_way
@@ -232,6 +240,7 @@ def _judge_credentials(session: Session, memory: Memory, status: int, request: i
 @helper
 def _judge_form(session: Session, memory: Memory, status: int, request: int, reply: int) -> None:
     redirected = _REDIRECT <= status < _BAD_REQUEST
+    granted = reply & (_SESSION | _GRANT) != 0 or reply & (_RETURN_VALUE | _PAGE_CUT) == _RETURN_VALUE
     if request & REMOTE_CALL and reply & _FAULT:
         _reject(session, max(as_integer(session.faults), 1))
         session.authenticated |= reply & _GRANT != 0
@@ -239,7 +248,7 @@ def _judge_form(session: Session, memory: Memory, status: int, request: int, rep
         return
     elif status == _FORBIDDEN or (reply & _SAYS_FAILED and not redirected and not reply & _SESSION):
         _reject(session, 1)
-    elif reply & (_SENT_BACK | _FORM_AGAIN | _SAYS_FAILED) or not (redirected or reply & (_SESSION | _GRANT)):
+    elif reply & (_SENT_BACK | _FORM_AGAIN | _SAYS_FAILED) or not (redirected or granted):
         if status == _OK or redirected:
             _doubt(session, memory, session.secret)
     elif status < _BAD_REQUEST:

@@ -51,17 +51,25 @@ class Conversation:
     Conversations that share a `memory` are those of one source with one server.
     """
 
-    def __init__(self, port, segments, snap=None, final=True, memory=None, transport=TCP, second=0):
+    def __init__(
+        self, port, segments, snap=None, final=True, memory=None, transport=TCP, second=0, snapshot_every=0
+    ):
         memory = new_memory() if memory is None else memory
-        sessions, flows, snapshots = np.zeros(1, SESSION), np.zeros(1, FLOW), np.zeros(1, SNAPSHOT)
+        sessions, flows, snapshots = np.zeros(1, SESSION), np.zeros(1, FLOW), []
         address = int(ipaddress.ip_address(f"::ffff:{CLIENT_ADDRESS}"))
-        snapshots["src_ip"]["low"] = flows["src_ip"]["low"] = address
+        flows["src_ip"]["low"] = address
         flows["dest_port"], flows["protocol"], flows["last_clock"] = port, transport, second * SECOND
+
+        def take_snapshot(ended):
+            snapshots.append(snapshot := np.zeros(1, SNAPSHOT))
+            snapshot["src_ip"]["low"], snapshot["duration"] = address, 2
+            _report(sessions, memory, flows, snapshot, ended)
+
         ends, unseen = {True: flows["originator"], False: flows["responder"]}, {True: 0, False: 0}
         for side, end in ends.items():  # the handshake
             sent = [segment[1] for segment in segments if segment[0] == side]
             end["packets"] = transport == TCP and any(payload is not None for payload in sent)
-        for from_client, payload, *sent in segments:
+        for index, (from_client, payload, *sent) in enumerate(segments):
             length = sent[0] if sent else len(payload)
             ends[from_client]["sent"] += length
             unseen[from_client] = unseen[from_client] + length if payload is None else 0
@@ -71,9 +79,11 @@ class Conversation:
                     sessions, memory, flows, from_client, np.frombuffer(payload[:snap], np.uint8), length, lag
                 )
                 ends[from_client]["packets"] += 1
-        snapshots["duration"] = 2
-        _report(sessions, memory, flows, snapshots, final)
-        self.session, self.record = sessions[0], snapshots[0]
+            if snapshot_every and index % snapshot_every == 0:
+                take_snapshot(False)
+        take_snapshot(final)
+        self.snapshots = np.concatenate(snapshots)
+        self.session, self.record = sessions[0], self.snapshots[-1]
         self.columns = {name: int(self.record[name]) for name in REPORTED if self.record[name]}
         """Those that are not zero."""
         self.failures = int(self.record["login_failures"])

@@ -1,5 +1,6 @@
 """A little of everything that the decoder and the connection table treat differently, as raw IP frames."""
 
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -17,6 +18,7 @@ from scapy.layers.inet6 import (
 from scapy.layers.ipsec import AH
 from scapy.layers.sctp import SCTP, SCTPChunkAbort, SCTPChunkInit
 
+from tools.fuzz import messages
 from tools.fuzz.containers import SECOND, Frame
 from tools.fuzz.wrappings import RAW_IP
 
@@ -24,8 +26,23 @@ START = 1_700_000_000 * SECOND
 CLIENT, SERVER = "198.18.0.1", "198.18.0.2"
 CLIENT_V6, SERVER_V6 = "2001:db8::1", "2001:db8::2"
 
+# The client speaks first, and then they take turns.
+DATAGRAMS = {
+    53: [messages.dns("a.test"), messages.dns("a.test", 3)],
+    88: [messages.kerberos_login("bob", True), messages.kerberos_reply(24)],
+    123: [messages.NTP_REQUEST],
+    161: [
+        messages.snmp("a"),
+        messages.snmp("a", 0xA2),
+        messages.snmp_3("bob", 5),
+        messages.snmp_3("bob", 0, 5),
+    ],
+    5060: [messages.sip("100"), messages.sip_reply(401), messages.sip("100", "f0"), messages.sip_reply(403)],
+}
+_SMB_SESSION_SETUP = b"\0\0\0\x40\xfeSMB" + bytes(8) + b"\1" + bytes(51)
+
 # The server speaks first, and then they take turns.
-_DIALOGUES = {
+DIALOGUES = {
     21: [b"220 hi\r\n", b"USER anonymous\r\n", b"331\r\n", b"PASS x\r\n", b"530 no\r\n", b"USER root\r\n"],
     22: [
         b"SSH-2.0-a\r\n",
@@ -48,6 +65,24 @@ _DIALOGUES = {
     110: [b"+OK\r\n", b"USER a\r\nPASS b\r\n", b"-ERR\r\n"],
     143: [b"* OK\r\n", b"a LOGIN b c\r\n", b"a NO\r\n"],
     513: [b"", b"\0a\0root\0vt100/9600\0", b"\0Password: "],
+    53: [b"", *(messages.prefixed(message, 2) * 2 for message in DATAGRAMS[53])],
+    88: [b"", *(messages.prefixed(message, 4) for message in DATAGRAMS[88])],
+    389: [
+        b"",
+        bytes.fromhex("300e 020101 6009 020103 040161 800178"),
+        bytes.fromhex("3008 020101 6103 0a0131"),
+    ],
+    445: [b"", _SMB_SESSION_SETUP + messages.ntlm_proof("bob"), _SMB_SESSION_SETUP],
+    3306: [b"\2\0\0\0\x0a8", b"\x24\0\0\1" + bytes(32) + b"bob\0", b"\3\0\0\2\xff\x15\4"],
+    3389: [b"", *messages.rdp_opening("bob"), *(messages.tls(kind, 90) for kind in [22] * 4 + [23] * 4)],
+    5432: [b"", b"\0\0\0\x0f\0\3\0\0user\0a\0", b"R", b"p\0\0\0\6x\0", b"E\0\0\0\x20\0C08P01\0Mno such user"],
+    8080: [
+        b"",
+        b'POST /login?a=b HTTP/1.1\r\n\r\n<methodCall>getUsersBlogs user=a&"password": "b"',
+        b"HTTP/1.1 200 OK\r\nSet-Cookie: session=1\r\n\r\n<int>403</int>\n",
+        b"GET /a HTTP/1.1\r\nAuthorization: NTLM %s\r\n\r\n" % b64encode(messages.ntlm_proof("bob")) * 2,
+        b"HTTP/1.1 401 No\r\n\r\nHTTP/1.1 404 No\r\n\r\n",
+    ],
 }
 
 
@@ -75,8 +110,8 @@ def mixed_traffic() -> list[Frame]:
     login = IP(src=CLIENT, dst=SERVER, id=7) / TCP(sport=40001, dport=21, flags="PA") / b"USER ftp\r\n"
     return timed(
         [
-            *conversation(IP, CLIENT, SERVER, 21, _DIALOGUES[21]),
-            *conversation(IPv6, CLIENT_V6, SERVER_V6, 80, _DIALOGUES[80]),
+            *conversation(IP, CLIENT, SERVER, 21, DIALOGUES[21]),
+            *conversation(IPv6, CLIENT_V6, SERVER_V6, 80, DIALOGUES[80]),
             IP(src=CLIENT, dst=SERVER, options=[IPOption_NOP()] * 5) / UDP(sport=40000, dport=53) / b"query",
             IP(src=SERVER, dst=CLIENT) / UDP(sport=53, dport=40000) / b"answer",
             four / ICMP(id=1, seq=2) / b"ping",
@@ -90,10 +125,20 @@ def mixed_traffic() -> list[Frame]:
 
 @cache
 def logins() -> list[Frame]:
-    talks = (conversation(IP, CLIENT, SERVER, port, turns) for port, turns in _DIALOGUES.items())
+    talks = (conversation(IP, CLIENT, SERVER, port, turns) for port, turns in DIALOGUES.items())
     frames = timed(packet for talk in talks for packet in talk)
+    ends = [IP(src=CLIENT, dst=SERVER), IP(src=SERVER, dst=CLIENT)]
+    datagrams = (
+        ends[index % 2]
+        / UDP(sport=port if index % 2 else 40000, dport=40000 if index % 2 else port)
+        / payload
+        for port, turns in DATAGRAMS.items()
+        for index, payload in enumerate(turns * 2)
+    )
     # With an IP length of 0, a payload stays valid when a mutation changes its size.
-    return [frame._replace(data=frame.data[:2] + bytes(2) + frame.data[4:]) for frame in frames]
+    return [frame._replace(data=frame.data[:2] + bytes(2) + frame.data[4:]) for frame in frames] + timed(
+        datagrams, frames[-1].time
+    )
 
 
 @cache

@@ -1,39 +1,45 @@
 import random
 
+import numpy as np
 import pytest
 
-from featurize.protocols import SESSION
+from featurize.packets import TCP, UDP
+from featurize.protocols import SESSION, new_memory
 from featurize.protocols.matcher import CARRIAGE_RETURN, LINE_START, Vocabulary
-from featurize.protocols.session import FTP, HTTP, OPAQUE, POP3, TERMINAL, VNC
+from featurize.schema import APP_PROTOCOLS
 from tests.support.conversations import Conversation, client, server
+from tools.fuzz.traffic import DATAGRAMS, DIALOGUES
 
-TEXT_OPENINGS = (
-    b"GET / HTTP/1.1\r\n|POST /login HTTP/1.1\r\n\r\n|HTTP/1.1 401 No\r\n|220 x\r\n|+OK\r\n|"
-    b"PORT 1,2,3,4,5,6\r\n|SSH-2.0-x\r\n|RFB 003.008\n|*2\r\n|"
-    b"PASS x\r\n|530 no\r\n|-ERR\r\n|\xff\xfb\x01|login: |$ |id\n|\x7f\x08\x1b["
-).split(b"|")
-BINARY_OPENINGS = ["0000000c0a15" + "00" * 10, "00" * 44, "00000040fe534d42", "30840000001002010161"]
-BINARY_OPENINGS += ["0000000800030000", "010000000a"]
-OPENINGS = TEXT_OPENINGS + [bytes.fromhex(opening) for opening in BINARY_OPENINGS]
+TEXTS = b"PORT 1,2,3,4,5,6\r\n|RFB 003.008\n|*2\r\n|AUTH x\r\n|EHLO a\r\n|$ |id\n|\x7f\x08\x1b[".split(b"|")
+MESSAGES = TEXTS + [each for turns in (*DIALOGUES.values(), *DATAGRAMS.values()) for each in turns if each]
+COUNTS = ("requests", "refusals", "new_refusals", "alike_replies", "dns_label_length", "authenticated")
+COUNTS += ("login_attempts", "login_failures", "login_guesses", "login_new_users")
 
 
-def random_segment(dice):
-    payload = bytearray(b"".join(dice.choices(OPENINGS, k=dice.choice([1, 1, 3, 200]))))
-    if dice.random() < 0.3:
-        payload[dice.randrange(len(payload))] = dice.randrange(256)
-    captured = dice.choice([len(payload), len(payload), dice.randrange(len(payload))])
-    return dice.random() < 0.5, bytes(payload[:captured]), len(payload)
+def random_segment(dice, messages):
+    source = dice.choice([messages, messages, MESSAGES])
+    payload = bytearray(b"".join(dice.choices(source, k=dice.choice([1, 1, 1, 1, 3, 60]))))
+    for _ in range(dice.choice([0, 0, 1, 3]) if payload else 0):
+        payload[dice.randrange(len(payload))] = dice.choice([0, 0x80, 0x84, 0xFF, dice.randrange(256)])
+    captured = dice.choice([len(payload), len(payload), dice.randint(0, len(payload))])
+    return dice.random() < 0.5, None if dice.random() < 0.1 else bytes(payload[:captured]), len(payload)
 
 
-def test_any_payload_is_read_within_bounds_and_failures_never_fall():
-    dice, protocols = random.Random(1), set()
-    for _ in range(600):
-        port = dice.choice([21, 22, 23, 80, 110, 513, 4444, 4444])
-        segments = [client(dice.choice(OPENINGS)), *(random_segment(dice) for _ in range(15))]
-        earlier, later = Conversation(port, segments[:8], final=False), Conversation(port, segments)
-        protocols.add(later.session["protocol"])
-        assert later.failures >= earlier.failures
-    assert protocols >= {HTTP, FTP, POP3, OPAQUE, *range(TERMINAL, VNC + 1)}
+def test_any_payload_gives_counts_that_never_fall_and_do_not_depend_on_the_key():
+    dice, protocols, memories = random.Random(1), set(), (new_memory(), new_memory())
+    for _ in range(800):
+        transport = dice.choice([TCP, TCP, UDP])
+        port, messages = dice.choice(list((DIALOGUES if transport == TCP else DATAGRAMS).items()))
+        opening = dice.choice([each for each in messages if each] if dice.random() < 0.6 else MESSAGES)
+        segments = [client(opening), *(random_segment(dice, messages) for _ in range(15))]
+        options = {"transport": transport, "snapshot_every": 3}
+        one, other = (Conversation(port, segments, memory=memory, **options) for memory in memories)
+        protocols.add(one.protocol)
+        assert one.snapshots.tolist() == other.snapshots.tolist()
+        steps = np.diff([one.snapshots[name].astype(int) for name in COUNTS])
+        assert (steps >= 0).all()
+        assert one.snapshots["changed"][-1] or not steps[:, -1].any()  # no packet comes before the last
+    assert protocols == set(APP_PROTOCOLS)
 
 
 def test_a_session_stays_small():

@@ -93,6 +93,8 @@ def test_rejection_shows_only_in_the_added_column(name):
         ("mysql", mysql(2, b"\xff\x10\x04Too many connections")),
         ("postgresql", postgresql(b"E", b"SFATAL\0C3D000\0Mno such database\0\0")),
         ("redis", "-NOAUTH Authentication required.\r\n"),
+        ("postgresql", postgresql(b"E", b"SFATAL\0C08P01\0Mno more connections allowed\0\0")),
+        ("redis", "-ERR invalid expire time in 'set' command\r\n"),
         ("ldap", ldap_result(14)),
     ],
 )
@@ -104,3 +106,15 @@ def test_other_errors_are_not_failures(name, error):
 def test_guessing_inside_one_connection(name):
     opening, _, rejection = LOGINS[name]
     assert Conversation(7000, [*opening, server(rejection)] * 50).failures == 50
+
+
+@pytest.mark.parametrize("status", [0xC0000072, 0xC0000234, 0xC0000193, 0xC0000071])
+def test_disabled_locked_and_expired_accounts(status):
+    assert Conversation(445, [*LOGINS["smb2"][0], server(smb2(1, status))]).failures == 1
+
+
+def test_guests_and_anonymous_binds_are_not_authenticated():
+    guest = [*LOGINS["smb2"][0], server(smb2(1, 0) + b"\x09\0\1\0")]
+    anonymous = [client(bytes.fromhex("300c 020101 6007 020103 0400 8000")), server(ldap_result(0))]
+    for segments in (guest, anonymous):
+        assert Conversation(7000, segments).counts("authenticated", "login_failures") == (0, 0)

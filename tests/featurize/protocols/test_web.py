@@ -74,3 +74,35 @@ def test_bodies_count_for_nothing():
 @pytest.mark.parametrize(("line", "status"), [("CONNECT lab.test:443", 200), ("GET /socket", 101)])
 def test_tunnels_are_ignored(line, status):
     assert Conversation(3128, [request(line=line), response(status)]).session["ignored"]
+
+
+def test_requests_and_refusals_when_pipelined():
+    requests = client(b"".join(request(line=f"GET /{path}")[1] for path in "abcd"))
+    responses = server(b"".join(response(status, "page")[1] for status in (404, 200, 403, 401)))
+    assert Conversation(7000, [requests, responses] * 2).counts("requests", "refusals", "new_refusals") == (
+        8,
+        4,
+        2,
+    )
+
+
+@pytest.mark.parametrize("snap", [None, 30])
+def test_polling_a_missing_page_is_not_a_search(snap):
+    def counts(lines):
+        segments = [each for line in lines for each in (request(line=line), response(404))]
+        return Conversation(80, segments, snap=snap).counts("requests", "refusals", "new_refusals")
+
+    assert counts(f"GET /missing?time={number}" for number in range(9)) == (9, 9, 1)
+    assert counts(f"GET /{number}" for number in range(9)) == (9, 9, 9)
+
+
+def test_a_proxys_challenge_to_a_login_form_is_no_failure():
+    post = request(line="POST /login", body="password=x")
+    assert Conversation(3128, [post, response(407)] * 3).failures == 0
+    assert Conversation(3128, [request(f"Proxy-{BASIC}"), response(401)]).failures == 0
+
+
+def test_a_remote_call_that_returns_a_value_has_logged_in():
+    call = request(line="POST /xmlrpc.php", body="<methodCall>wp.getUsersBlogs")
+    conversation = Conversation(80, [call, response(200, "<methodResponse><params>")])
+    assert conversation.counts("login_failures", "authenticated") == (0, 1)
