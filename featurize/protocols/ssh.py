@@ -69,10 +69,9 @@ def read_ssh(session: Session, from_client: bool, payload: np.ndarray, length: i
         clear_bytes = _LENGTH_BYTES + number_at(payload, 0, _LENGTH_BYTES)
         is_new_keys = number_at(payload, _MESSAGE_TYPE_AT, 1) == _NEW_KEYS
         if is_new_keys and clear_bytes <= min(length, _LONGEST_NEW_KEYS):
-            session.phase, session.request_size = (
-                _REQUESTING_SERVICE,
-                min(length - clear_bytes, LARGEST_COUNT),
-            )
+            # An early acknowledgement may have told of the request that follows.
+            request = (length if missed else unread) - clear_bytes
+            session.phase, session.request_size = _REQUESTING_SERVICE, min(request, LARGEST_COUNT)
     session.before_login = session.phase <= _EXCHANGING_KEYS
     session.ignored = session.authenticated or session.fruitless > _MOST_FRUITLESS_SEGMENTS
 
@@ -126,7 +125,8 @@ def _read_reply(session: Session, size: int) -> None:
     first = session.phase != _LATER_REQUESTS
     # A long reply to a short request is a success that shares its segment with what follows it.
     shared = request > 0 and not first and size > max(request, accept + _LONGEST_PASSWORD)
-    if (size == accept - _SUCCESS_SHORTFALL if session.lossy else size < accept) or shared:
+    surely_short = accept - size == _SUCCESS_SHORTFALL or 0 < _SMALLEST_ACCEPT - size <= _SUCCESS_SHORTFALL
+    if (surely_short if session.lossy else size < accept) or shared:
         if request - accept <= _LONGEST_PASSWORD:  # a mistyped password is followed by another
             _release_rejection(session)
         settle_login(session, True)
@@ -184,11 +184,11 @@ def _release_rejection(session: Session) -> None:
 @helper
 def end_ssh(session: Session) -> None:
     """An end with no login settles every doubt. Keys count once."""
-    if session.authenticated:
+    if session.ignored:  # after a login, or so many messages that we must have missed one
         return
     last_reply = (session.server.total - session.server.counted) // _SIZE_STEP * _SIZE_STEP  # without its FIN
     session.server.counted = session.server.total
-    awaited = session.request_size > 0 and session.phase >= _FIRST_REQUEST and not session.ignored
+    awaited = session.request_size > 0 and session.phase >= _FIRST_REQUEST
     if awaited and 0 < last_reply <= session.accept_size + _LONGEST_FAILURE:
         _read_reply(session, last_reply)
     if not session.authenticated:
