@@ -2,7 +2,7 @@
 
 from agent.datasets.arguments import add_source_arguments, list_sources, source_files
 from agent.datasets.dataset import Dataset
-from agent.datasets.loading import load_datasets, load_sources
+from agent.datasets.loading import load_datasets
 from agent.datasets.manifest import read_manifest
 from agent.datasets.source import Source
 
@@ -12,7 +12,6 @@ __all__ = [
     "add_source_arguments",
     "list_sources",
     "load_datasets",
-    "load_sources",
     "read_manifest",
     "source_files",
 ]

@@ -1,6 +1,7 @@
 """The flags that name sources."""
 
 import argparse
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agent.cli.setting_values import file_name
 from agent.datasets.manifest import read_manifest
-from agent.datasets.source import KDD99_DOWNLOAD, Source
+from agent.datasets.source import KDD99_DOWNLOAD, Source, holds_records
 from agent.errors import SettingsError
 
 _FLAGS = (
@@ -20,7 +21,7 @@ _FLAGS = (
     ),
     ("--pcap", "PATH", "+", "files or folders that are one capture; needs --labels"),
     ("--labels", "FILE", 1, "what the connections in the --pcap or --data before it really were"),
-    ("--benign", "PATH", "+", "captures of normal traffic, each PATH on its own"),
+    ("--benign", "PATH", "+", "captures or records files of normal traffic, each PATH on its own"),
     ("--manifest", "FILE", "+", "a CSV of independent captures, with the columns capture, labels and group"),
 )
 
@@ -91,7 +92,19 @@ def _sources_of(flag: str, values: tuple[str, ...]) -> list[Source]:
         return [source for path in values for source in read_manifest(path)]
     if flag == "--pcap":
         return [Source(values)]
-    return [Source((path,), is_capture=flag == "--benign", all_normal=flag == "--benign") for path in values]
+    if flag == "--data":
+        return [Source((path,), is_capture=False) for path in values]
+    return [source for path in values for source in _benign_sources(path)]
+
+
+def _benign_sources(path: str) -> list[Source]:
+    """A folder is one capture, unless it holds nothing but records files."""
+    files = [path]
+    if os.path.isdir(path):  # noqa: PTH112 (never raises)
+        files = sorted(str(each) for each in Path(path).glob("[!.]*"))
+    if files and all(map(holds_records, files)):
+        return [Source((each,), is_capture=False, all_normal=True) for each in files]
+    return [Source((path,), all_normal=True)]
 
 
 def _share_labels(sources: list[Source], flags: list[_Given]) -> list[Source]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from string import Template
 
-from agent.datasets.source import Source
+from agent.datasets.source import Source, holds_records
 from agent.errors import SettingsError
 from models.tables.reader import Table, quoted, read_table
 
@@ -30,8 +30,10 @@ def read_manifest(path: str | Path) -> list[Source]:
 def _source(table: Table, line: int, cells: dict[str, str]) -> Source:
     if not cells["capture"]:
         raise table.error(line, "the capture is empty")
+    path = str(_resolve(table, line, cells["capture"]))
     return Source(
-        (str(_resolve(table, line, cells["capture"])),),
+        (path,),
+        is_capture=not holds_records(path),
         all_normal=not cells["labels"],
         labels=_resolve(table, line, cells["labels"]) if cells["labels"] else None,
         group=cells.get("group", ""),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from agent.cli.messages import say
 from agent.cli.setting_values import file_name
-from agent.datasets import Dataset, add_source_arguments, load_sources, source_files
+from agent.datasets import Dataset, add_source_arguments, list_sources, load_datasets, source_files
 from agent.outputs.files import refuse_overwriting
 from models.bundled import BUNDLED
 from models.costs import CostMatrix, read_costs
@@ -44,7 +44,7 @@ class EvaluationSetup:
         refuse_overwriting(output, [*source_files(args), model_file, args.costs])
         costs = None if args.costs is None else read_costs(args.costs)
         model = None if args.model is None else load_model(args.model)
-        datasets = load_sources(args)
+        datasets = load_datasets(list_sources(args))
         if model is None:
             model = _fitting_bundled_model(datasets)
         elif lack := _lack(model, datasets):

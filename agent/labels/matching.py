@@ -33,6 +33,34 @@ def microseconds(nanoseconds: np.ndarray) -> np.ndarray:
     return nanoseconds // 1000
 
 
+def unsolicited_rows(records: np.ndarray) -> np.ndarray:
+    """The positions of the records whose actor is their `dest_ip`: it answered what nobody asked."""
+    return np.flatnonzero(records["unsolicited"] if "unsolicited" in (records.dtype.names or ()) else [])
+
+
+def turned_round(records: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A copy of these rows, with their ends swapped."""
+    turned = records.take(rows)
+    for one, other in (("src_ip", "dest_ip"), ("src_port", "dest_port")):
+        if {one, other}.issubset(records.dtype.names or ()):
+            turned[one], turned[other] = records[other][rows], records[one][rows]
+    return turned
+
+
+def as_acted(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `address_keys` of each record's actor, and of its target."""
+    actors, targets = address_keys(records["src_ip"]), address_keys(records["dest_ip"])
+    rows = unsolicited_rows(records)
+    actors[rows], targets[rows] = targets[rows], actors[rows]
+    return actors, targets
+
+
+def address_keys(addresses: np.ndarray) -> np.ndarray:
+    """NumPy has no 128-bit integer, but big-endian bytes sort the same way."""
+    halves = np.stack([addresses["high"], addresses["low"]], axis=1).astype(">u8")
+    return halves.view(f"S{_ADDRESS_BYTES}").ravel()
+
+
 class RowIndex:
     def __init__(self, cells: Mapping[str, Cells], starts: np.ndarray, ends: np.ndarray) -> None:
         """`cells` has each row's range for the columns in use; times are in microseconds."""
@@ -138,7 +166,5 @@ class _NestedRanges:
         )
 
     def innermost(self, values: np.ndarray) -> np.ndarray:
-        if self._of_addresses:  # NumPy has no 128-bit integer, but big-endian bytes sort the same way
-            halves = np.stack([values["high"], values["low"]], axis=1).astype(">u8")
-            values = halves.view(f"S{_ADDRESS_BYTES}").ravel()
+        values = address_keys(values) if self._of_addresses else values
         return self._code_from_bound[self._bounds.searchsorted(values, "right") - 1]

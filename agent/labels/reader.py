@@ -11,7 +11,7 @@ import numpy as np
 from agent.errors import SettingsError
 from agent.labels.cells import parse_alert_class, parse_class, parse_flow_id, parse_network, parse_port
 from agent.labels.feedback.mistakes import Feedback, find_mistakes
-from agent.labels.matching import RowIndex, microseconds
+from agent.labels.matching import RowIndex, microseconds, turned_round, unsolicited_rows
 from agent.labels.spans import EARLIEST, LATEST
 from featurize.schema import KDD_COLUMNS
 from models.classes import UNLABELLED
@@ -60,8 +60,11 @@ class Labels:
         return len(self.lines)
 
     def rows(self, snapshots: np.ndarray) -> np.ndarray:
-        """The last row that matches each snapshot, or NO_ROW (-1)."""
-        return self._index.last_rows(snapshots)
+        """The last row that matches each snapshot, or NO_ROW (-1). Unsolicited ones also match turned."""
+        found = self._index.last_rows(snapshots)
+        if len(rows := unsolicited_rows(snapshots)):
+            found[rows] = np.maximum(found[rows], self._index.last_rows(turned_round(snapshots, rows)))
+        return found
 
     def classes(self, snapshots: np.ndarray) -> np.ndarray:
         """The class of each snapshot, as int8: UNLABELLED where no row matches."""

@@ -11,7 +11,8 @@ from models.classes import ATTACKS, CLASSES, NORMAL
 from models.costs import CostMatrix
 from models.model import Model
 from models.training.examples import Examples
-from models.verdicts import Verdicts
+
+_WORRYING_LOSS, _FEW_EXAMPLES = 0.25, 20
 
 
 class Change(NamedTuple):
@@ -33,29 +34,50 @@ class Errors(NamedTuple):
 
 
 def compare_errors(
-    first_passes: Sequence[FirstPass], spool: Spool, model: Model, costs: CostMatrix, *, only_held_out: bool
+    first_passes: Sequence[FirstPass],
+    spool: Spool,
+    model: Model | None,
+    costs: CostMatrix,
+    *,
+    only_held_out: bool,
 ) -> Errors:
-    """Each connection once, with the verdict that a sensor would record."""
+    """None stands for a model that is still the default."""
     false_alarms = misses = suspects = Change()
-    verdicts = Verdicts(model, costs)
     for first_pass in first_passes:
         for batch, suspect in first_pass.replay(spool):
             chosen = first_pass.held_out(batch) | (not only_held_out)
-            before, after = batch.verdicts != NORMAL, np.zeros(len(chosen), bool)
-            after[chosen] = verdicts.score(batch.snapshots.compress(chosen)).verdicts != NORMAL
-            records = chosen & batch.snapshots["final"]
-            false_alarms = false_alarms.plus(records & (batch.classes == NORMAL) & ~suspect, before, after)
-            misses = misses.plus(records & (batch.classes > NORMAL), ~before, ~after)
-            suspects = suspects.plus(records & suspect, before, after)
+            before, after = batch.verdicts != NORMAL, batch.verdicts != NORMAL
+            if model:
+                probabilities = model.probabilities(batch.records, np.flatnonzero(chosen))
+                after[chosen] = model.decide(probabilities, costs) != NORMAL
+            false_alarms = false_alarms.plus(chosen & (batch.classes == NORMAL) & ~suspect, before, after)
+            misses = misses.plus(chosen & (batch.classes > NORMAL), ~before, ~after)
+            suspects = suspects.plus(chosen & suspect, before, after)
     return Errors(false_alarms, misses, suspects)
 
 
-def compare_recall(
-    examples: Examples, default: Model, adapted: Model, costs: CostMatrix
-) -> dict[str, Change]:
-    """For each class of attack, its examples that get that class."""
-    before, after = (
-        model.decide(model.probabilities(examples.rows), costs) == examples.classes
-        for model in (default, adapted)
-    )
-    return {name: Change().plus(examples.classes == CLASSES.index(name), before, after) for name in ATTACKS}
+class Recall(NamedTuple):
+    """Bundled attack examples that are flagged."""
+
+    by_class: dict[str, Change]
+    weakened: dict[str, Change]
+    """The groups that lost much, worst first. An average over a class would hide them."""
+
+
+def are_flagged(model: Model, examples: Examples, costs: CostMatrix) -> np.ndarray:
+    return model.decide(model.probabilities(examples.rows), costs) != NORMAL
+
+
+def compare_recall(attacks: Examples, before: np.ndarray, after: np.ndarray) -> Recall:
+    by_class = {
+        name: Change().plus(attacks.classes == CLASSES.index(name), before, after) for name in ATTACKS
+    }
+    names, groups = np.unique(attacks.groups, return_inverse=True)
+    totals, found, kept = (np.bincount(groups, each).astype(int) for each in (None, before, after))
+    shares = (found - kept) / np.maximum(found, _FEW_EXAMPLES)
+    weakened = {
+        str(names[group]): Change(int(totals[group]), int(found[group]), int(kept[group]))
+        for group in np.argsort(-shares, kind="stable")
+        if shares[group] > _WORRYING_LOSS
+    }
+    return Recall(by_class, weakened)

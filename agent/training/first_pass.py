@@ -6,22 +6,23 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from agent.alerting.incidents.reports import Report
+from agent.alerting.incidents.thresholds import SUSPICIOUS
 from agent.alerting.suppression import Suppressions
 from agent.cli.setting_values import Suppression
 from agent.datasets import Source
 from agent.datasets.dataset import FlowFingerprint
-from agent.datasets.streaming import LabelledSnapshots, SourceStreams
+from agent.datasets.streaming import LabelledRecords, SourceStreams
+from agent.evaluation.replay import NEEDED_COLUMNS, Replay
+from agent.labels.matching import microseconds, turned_round, unsolicited_rows
 from agent.policy import Policy
 from agent.training.spool import Batch, Spool, Stored
-from agent.training.suspects import Dragnet, Suspects
+from agent.training.suspects import Dragnet
 from models.classes import NORMAL, UNLABELLED
-from models.verdicts import Verdicts
 
 HELD_OUT_PARTS = 4
 """One part in this many is held out."""
 
 _NEVER, _ALWAYS = np.iinfo(np.int64).max, np.iinfo(np.int64).min
-_NEEDED_FOR_INCIDENTS = {"src_ip", "dest_ip", "start", "end"}
 
 
 @dataclass
@@ -29,7 +30,7 @@ class FirstPass:
     """What one source holds."""
 
     source: Source
-    batches: list[Stored] = field(default_factory=list)
+    batches: list[Stored | Batch] = field(default_factory=list)
     incidents: list[Report] = field(default_factory=list)
     fingerprint: str = ""
     connections: int = 0
@@ -38,27 +39,26 @@ class FirstPass:
     false_alarms: int = 0
     vouched_false_alarms: int = 0
     held_out_from: int = _NEVER
-    """On the clock of the connections' starts, so that all snapshots of a connection fall on one side."""
+    """Connections that start from this microsecond on are held out."""
     is_held_out_by_group: bool = False
 
     def count(self, batch: Batch) -> None:
-        final = batch.snapshots["final"]
-        classes = batch.classes[final]
-        false_alarms = (classes == NORMAL) & (batch.verdicts[final] != NORMAL)
+        classes = batch.classes
+        false_alarms = (classes == NORMAL) & (batch.verdicts != NORMAL)
         self.connections += len(classes)
         self.labelled += int((classes != UNLABELLED).sum())
         self.attacks += int((classes > NORMAL).sum())
         self.false_alarms += int(false_alarms.sum())
-        self.vouched_false_alarms += int((false_alarms & ~batch.presumed[final]).sum())
+        self.vouched_false_alarms += int((false_alarms & ~batch.presumed).sum())
 
     def replay(self, spool: Spool) -> Iterator[tuple[Batch, np.ndarray]]:
-        """Each batch again, and which of its snapshots are a suspect's."""
+        """Each batch again, and which of its records are a suspect's."""
         dragnet = Dragnet(self.incidents)
         for batch in map(spool.fetch, self.batches):
             yield batch, dragnet.implicated(batch)
 
     def held_out(self, batch: Batch) -> np.ndarray:
-        return batch.snapshots["start_clock"] >= self.held_out_from
+        return microseconds(batch.records["start"]) >= self.held_out_from
 
 
 def run_first_pass(
@@ -67,8 +67,8 @@ def run_first_pass(
     first_passes = []
     for source, batches in streams:
         records = streams.records.get(source)
-        can_screen = records is None or _NEEDED_FOR_INCIDENTS.issubset(records.columns)
-        first_pass = _first_pass(source, batches, policy, trust if can_screen else [Suppression()], spool)
+        can_screen = records is None or NEEDED_COLUMNS.issubset(records.columns)
+        first_pass = _first_pass(source, batches, policy, Suppressions(trust), spool, can_screen)
         if records:
             first_pass.fingerprint = records.fingerprint
         first_passes.append(first_pass)
@@ -78,38 +78,43 @@ def run_first_pass(
 
 def _first_pass(
     source: Source,
-    batches: Iterator[LabelledSnapshots],
+    batches: Iterator[LabelledRecords],
     policy: Policy,
-    trust: Sequence[Suppression],
+    trust: Suppressions,
     spool: Spool,
+    can_screen: bool,
 ) -> FirstPass:
-    first_pass, suspects, fingerprint = FirstPass(source), Suspects(policy), FlowFingerprint()
-    verdicts = Verdicts(policy.model, policy.costs)
-    trusted, start_counts = Suppressions(trust), []
-    for snapshots, classes, specific in batches:
-        scores = verdicts.score(snapshots)
-        vouched = specific | trusted.match(snapshots, scores.verdicts)
-        batch = Batch(snapshots, classes, scores.verdicts, (classes == NORMAL) & ~vouched)
-        suspects.observe(batch, scores)
-        fingerprint.add(snapshots["flow_id"][snapshots["final"]])
+    first_pass, replay, fingerprint = FirstPass(source), Replay(policy), FlowFingerprint()
+    starts = [np.zeros(0, np.int64)]
+    for records, classes, specific in batches:
+        probabilities = policy.model.probabilities(records)
+        verdicts, is_normal = policy.model.decide(probabilities, policy.costs), classes == NORMAL
+        trusted = is_normal & _are_trusted(trust, records, probabilities)
+        batch = Batch(records, classes, verdicts, is_normal & ~trusted & ~specific & can_screen, trusted)
+        replay.feed_records(records.compress(batch.presumed & (probabilities[:, NORMAL] <= 1 - SUSPICIOUS)))
+        fingerprint.add(records["flow_id"])
         first_pass.count(batch)
         first_pass.batches.append(spool.store(batch))
-        start_counts.append(len(_starts(batch)))
-    first_pass.incidents, first_pass.fingerprint = suspects.finish(), str(fingerprint)
-    if held_out := sum(start_counts) // HELD_OUT_PARTS:
-        from_the_end = np.cumsum(start_counts[::-1])
-        back = int(from_the_end.searchsorted(held_out))
-        starts = np.sort(_starts(spool.fetch(first_pass.batches[-1 - back])))
-        first_pass.held_out_from = int(starts[from_the_end[back] - held_out])
+        starts.append(_starts(batch))
+    first_pass.incidents = [incident.reports[-1] for incident in replay.finish()]
+    first_pass.fingerprint, in_order = str(fingerprint), np.sort(np.concatenate(starts))
+    if can_screen and (held_out := len(in_order) // HELD_OUT_PARTS):
+        first_pass.held_out_from = int(in_order[-held_out])
     return first_pass
+
+
+def _are_trusted(trust: Suppressions, records: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """A rule that names a class matches the records for which that is the likeliest attack."""
+    attacks = (probabilities[:, 1:].argmax(axis=1) + 1).astype(np.uint8)
+    trusted, rows = trust.match(records, attacks), unsolicited_rows(records)
+    trusted[rows] |= trust.match(turned_round(records, rows), attacks[rows])
+    return trusted
 
 
 def _starts(batch: Batch) -> np.ndarray:
     """When each labelled connection began. Doubtful ones do not count, or a flood would decide the split."""
     doubtful = batch.presumed & (batch.verdicts != NORMAL)
-    return batch.snapshots["start_clock"][
-        batch.snapshots["first"] & (batch.classes != UNLABELLED) & ~doubtful
-    ]
+    return microseconds(batch.records["start"][(batch.classes != UNLABELLED) & ~doubtful])
 
 
 def _hold_out_groups(first_passes: Sequence[FirstPass]) -> None:

@@ -1,106 +1,153 @@
-"""A site's snapshots, boiled down to a bounded number of weighted examples."""
+"""A site's records, boiled down to a bounded number of weighted examples.
+
+Lessons are those that the model must change for. The others are anchors, which it must go on getting right.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from agent.datasets.records import order_of_start
+from agent.labels.matching import as_acted
 from agent.training.first_pass import FirstPass
 from agent.training.spool import Batch, Spool
+from agent.training.variation import vary
+from featurize.schema import COLUMNS
 from models.classes import NORMAL, UNLABELLED
-from models.svm.sample import Sample, thinned_weights
-from models.training.examples import REAL_TRAFFIC_WEIGHT, Examples, join_examples, select_examples
+from models.training.examples import EXAMPLE_ROW, Examples, join_examples
 
-_ROWS_PER_CLASS = 20_000
-_CORRECTION_GROUPS = 12
+_ANCHORS_PER_CLASS, _LESSONS_PER_CLASS, _VARIANTS = 10_000, 600, 1500
+_ORDINARY_PER_BATCH = 2048  # unless there are attacks to tell them from
+_CELL = 0.5  # records whose logarithms agree this closely in every column are one example
+_TELLING_POSITION = 10  # an attack's connections before this one look like any others
 
 
 class Emphasis(NamedTuple):
-    factor: float
+    weight: float
+    """Of each different example."""
     most_weight: float
-    """For each class. However long the capture, it must not drown the bundled examples."""
+    """Of all together. However long the capture, it must not drown the bundled examples."""
+    reach: float
+    """How far its variants stray."""
 
 
-_PLAIN = Emphasis(1, 40_000)
-# A false alarm lies among attack examples, and has to outweigh the nearest. Less so if nobody vouched for it.
-_VOUCHED, _PRESUMED = Emphasis(40, 40_000), Emphasis(6, 4_000)
+ATTACK, VOUCHED, PRESUMED = Emphasis(4, 2000, 1), Emphasis(10, 4000, 1), Emphasis(1, 300, 0.3)
 
 
 class ExamplePool:
     """Examples that are thinned as they come. The rows that stay take on the weight of those that go."""
 
-    def __init__(self, emphasis: Emphasis) -> None:
-        self._emphasis = emphasis
-        self._parts: list[Examples] = []
-        self._rows_added = 0
+    def __init__(self, rows_per_class: int) -> None:
+        self._rows_per_class = rows_per_class
         self._thinnings = 0
+        self.examples = _merged(np.zeros(0, EXAMPLE_ROW), np.zeros(0, np.int8), np.zeros(0), "")
 
     def add(self, examples: Examples) -> None:
-        self._parts.append(examples)
-        self._rows_added += len(examples.rows)
-        if self._rows_added > 2 * _ROWS_PER_CLASS:
-            self._thin()
-
-    def examples(self) -> list[Examples]:
-        """Empty if nothing was added."""
-        if not self._parts:
-            return []
-        self._thin()
-        [examples] = self._parts
-        totals = np.bincount(examples.classes, examples.weights)[examples.classes]
-        scale = np.minimum(self._emphasis.factor, self._emphasis.most_weight / totals)
-        return [examples._replace(weights=examples.weights * scale)]
-
-    def _thin(self) -> None:
-        joined = join_examples(self._parts)
-        sample = Sample(joined.rows, joined.classes, joined.weights)
-        weights = thinned_weights(sample, np.ones(len(joined.rows)), _ROWS_PER_CLASS, seed=self._thinnings)
-        self._parts = [Examples(*(array[weights > 0] for array in joined._replace(weights=weights)))]
-        self._rows_added, self._thinnings = 0, self._thinnings + 1
+        if len(examples.rows):
+            self._thinnings += 1
+            joined = join_examples([self.examples, examples])
+            self.examples = joined.thinned(self._rows_per_class, seed=self._thinnings)
 
 
 class SiteExamples:
-    """False alarms have pools of their own, so that no amount of other traffic crowds them out."""
+    """Each kind of lesson has a pool of its own, so that no amount of other traffic crowds it out."""
 
     def __init__(self) -> None:
-        self._plain, self._presumed, self._vouched = (
-            ExamplePool(_PLAIN),
-            ExamplePool(_PRESUMED),
-            ExamplePool(_VOUCHED),
-        )
+        self._anchors = ExamplePool(_ANCHORS_PER_CLASS)
+        self._lessons = {each: ExamplePool(_LESSONS_PER_CLASS) for each in (ATTACK, VOUCHED, PRESUMED)}
 
-    def add(self, batch: Batch, chosen: np.ndarray, group: str) -> None:
-        is_false_alarm = (batch.classes == NORMAL) & (batch.verdicts != NORMAL)
-        if (rows := chosen & ~is_false_alarm).any():
-            self._plain.add(_select(batch, rows, group))
-        for pool, kind in ((self._presumed, batch.presumed), (self._vouched, ~batch.presumed)):
-            if (rows := chosen & is_false_alarm & kind).any():
-                examples = _select(batch, rows, group)
-                # Held out together, all would be missed, and calibration would take that for a poor model.
-                groups = np.char.mod("corrections %d", np.arange(len(examples.rows)) % _CORRECTION_GROUPS)
-                pool.add(examples._replace(groups=groups))
+    def add(self, emphasis: Emphasis | None, examples: Examples) -> None:
+        (self._lessons[emphasis] if emphasis else self._anchors).add(examples)
 
-    def examples(self) -> list[Examples]:
-        return self._plain.examples() + self._presumed.examples() + self._vouched.examples()
+    @property
+    def anchors(self) -> Examples:
+        return self._anchors.examples
 
+    def originals(self) -> Examples:
+        return join_examples([self.anchors, *(pool.examples for pool in self._lessons.values())])
 
-def _select(batch: Batch, rows: np.ndarray, group: str) -> Examples:
-    return select_examples(batch.snapshots.compress(rows), batch.classes[rows], group, REAL_TRAFFIC_WEIGHT)
+    def lessons(self) -> Examples:
+        """With variants, which weigh as much as the originals and add no connections."""
+        parts, random = [self.anchors.take(np.arange(0))], np.random.default_rng(0)
+        for emphasis, pool in self._lessons.items():
+            if total := pool.examples.weights.sum():
+                examples = pool.examples.scaled(min(emphasis.weight, emphasis.most_weight / total))
+                count = int(_VARIANTS * emphasis.reach)
+                drawn = examples.take(
+                    random.choice(len(examples.rows), count, p=pool.examples.weights / total)
+                )
+                weights = np.full(count, examples.weights.sum() / count)
+                rows = vary(drawn.rows, emphasis.reach, random)
+                parts += [examples, drawn._replace(rows=rows, weights=weights).scaled(frequency=0)]
+        return join_examples(parts)
 
 
 def gather_site_examples(
     first_passes: Sequence[FirstPass], spool: Spool
-) -> tuple[list[Examples], list[Examples], int]:
+) -> tuple[SiteExamples, SiteExamples, int]:
     """The examples without the held-out part, those with it, and how many connections were left out."""
     trial, final, left_out = SiteExamples(), SiteExamples(), 0
+    has_attacks = any(first_pass.attacks for first_pass in first_passes)
     group_numbers: dict[str, int] = {}
     for first_pass in first_passes:
         name = first_pass.source.group or first_pass.source.name
         group = f"site {group_numbers.setdefault(name, len(group_numbers))}"
         for batch, suspect in first_pass.replay(spool):
-            snapshots = batch.snapshots
-            left_out += int((suspect & snapshots["final"]).sum())
-            chosen = (snapshots["changed"] | snapshots["first"]) & (batch.classes != UNLABELLED) & ~suspect
-            trial.add(batch, chosen & ~first_pass.held_out(batch), group)
-            final.add(batch, chosen, group)
-    return trial.examples(), final.examples(), left_out
+            left_out += int(suspect.sum())
+            held_out = first_pass.held_out(batch)
+            for emphasis, weights in _weigh(batch, has_attacks).items():
+                for site, chosen in ((trial, ~suspect & ~held_out), (final, ~suspect)):
+                    rows = np.flatnonzero(chosen & (weights > 0))
+                    examples = _merged(batch.records.take(rows), batch.classes[rows], weights[rows], group)
+                    site.add(emphasis, examples)
+    return trial, final, left_out
+
+
+def _weigh(batch: Batch, has_attacks: bool) -> dict[Emphasis | None, np.ndarray]:
+    """What each record weighs as each kind of lesson, and under None as an anchor."""
+    is_normal, is_right = batch.classes == NORMAL, batch.verdicts == batch.classes
+    anchors = is_right.astype(np.float64)
+    if not has_attacks and (stride := len(anchors) // _ORDINARY_PER_BATCH):
+        anchors *= stride * (np.arange(len(anchors)) % stride == 0)
+    return {
+        None: anchors,
+        ATTACK: _attack_weights(batch),
+        # A trusted job that passes today may not when it runs faster.
+        VOUCHED: 1.0 * (batch.trusted | (is_normal & ~is_right & ~batch.presumed)),
+        PRESUMED: 1.0 * (batch.presumed & ~is_right),
+    }
+
+
+def _attack_weights(batch: Batch) -> np.ndarray:
+    """Little for an attack's first connections, and for the rest the share of it that is missed."""
+    weights = np.zeros(len(batch.classes))
+    for attack in set(np.unique(batch.classes)) - {NORMAL, UNLABELLED}:
+        rows = np.flatnonzero(batch.classes == attack)
+        records = batch.records.take(rows)
+        order = order_of_start(records)
+        rows, actors = rows[order], np.unique(as_acted(records)[0][order], return_inverse=True)[1]
+        sizes, by_actor = np.bincount(actors), np.argsort(actors, kind="stable")
+        positions = np.empty(len(rows))
+        positions[by_actor] = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        ramp = np.minimum(_ramp(positions, sizes[actors]), _ramp(np.arange(len(rows)), len(rows)))
+        missed = np.bincount(actors, ramp * (batch.verdicts[rows] != attack)) / np.bincount(actors, ramp)
+        weights[rows] = ramp * missed[actors]
+    return weights
+
+
+def _ramp(positions: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
+    return np.minimum((positions + 1) / np.minimum(sizes, _TELLING_POSITION), 1) ** 3
+
+
+def _merged(records: np.ndarray, classes: np.ndarray, weights: np.ndarray, group: str) -> Examples:
+    """One example for records that are nearly alike. Repeats add to its weight, but ever less."""
+    names = list(EXAMPLE_ROW.names or ())
+    keys = classes.astype(np.int64)
+    for name, factor in zip(names, np.random.default_rng(0).integers(1 << 62, size=len(names)), strict=True):
+        cells = records[name] if COLUMNS[name].names else np.log1p(records[name], dtype=np.float32) / _CELL
+        keys += cells.astype(np.int64) * factor
+    _, first, cells = np.unique(keys, return_index=True, return_inverse=True)
+    counts, totals = np.bincount(cells), np.bincount(cells, weights)
+    rows = records.take(first)[names].astype(EXAMPLE_ROW)
+    return Examples(rows, classes[first], totals / np.sqrt(counts), 1.0 * counts, np.full(len(first), group))

@@ -1,8 +1,8 @@
-"""Scored snapshots in a temporary file, so that captures are read once and memory does not grow with them."""
+"""Scored records in a temporary file, so that captures are read once and memory does not grow with them."""
 
 import os
+import sys
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
@@ -12,17 +12,27 @@ import numpy as np
 from agent.errors import InputError
 from featurize.schema import SNAPSHOT
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_IN_MEMORY_BYTES = 1 << 28
+_FASTEST = -1
+
 
 class Batch(NamedTuple):
-    snapshots: np.ndarray
+    records: np.ndarray
     classes: np.ndarray
     verdicts: np.ndarray
     """The default model's."""
     presumed: np.ndarray
     """Normal only by a general rule: nobody has vouched for this connection."""
+    trusted: np.ndarray
+    """Normal, and matched by --trust."""
 
 
-_TYPES = (SNAPSHOT, np.dtype(np.int8), np.dtype(np.uint8), np.dtype(bool))
+_TYPES = (SNAPSHOT, np.dtype(np.int8), np.dtype(np.uint8), np.dtype(bool), np.dtype(bool))
 
 
 class Stored(NamedTuple):
@@ -31,18 +41,26 @@ class Stored(NamedTuple):
 
 
 class Spool:
+    """The first batches stay in memory, which for most sites is all of them."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
+        self._room = _IN_MEMORY_BYTES
 
-    def store(self, batch: Batch) -> Stored:
-        parts = [zlib.compress(array.view(np.uint8).data, zlib.Z_BEST_SPEED) for array in batch]
+    def store(self, batch: Batch) -> Stored | Batch:
+        self._room -= batch.records.nbytes
+        if self._room >= 0:
+            return batch
+        parts = [zstd.compress(array.view(np.uint8).data, _FASTEST) for array in batch]
         stored = Stored(self._file.seek(0, os.SEEK_END), [len(part) for part in parts])
         self._file.writelines(parts)
         return stored
 
-    def fetch(self, stored: Stored) -> Batch:
+    def fetch(self, stored: Stored | Batch) -> Batch:
+        if isinstance(stored, Batch):
+            return stored
         self._file.seek(stored.offset)
-        parts = [bytearray(zlib.decompress(self._file.read(size))) for size in stored.sizes]
+        parts = [bytearray(zstd.decompress(self._file.read(size))) for size in stored.sizes]
         return Batch(*(np.frombuffer(part, dtype) for part, dtype in zip(parts, _TYPES, strict=True)))
 
 

@@ -8,16 +8,18 @@ from agent.alerting.networks import address_text
 from agent.alerting.wording import headline
 from agent.cli.messages import counted, printable
 from agent.training.adaptation import Adaptation
-from agent.training.comparison import Change, Errors
-from agent.training.suspects import SUBJECT_COLUMNS
-from models.classes import ATTACKS, CLASSES
+from agent.training.comparison import Change, Errors, Recall
+from agent.training.suspects import subject_column
+from models.classes import CLASSES
 from models.evaluation.report.sections import Section, percent, text_lines
 from models.explain import explain
 from models.tables.reader import first_few
 from models.tables.times import moment
 
 _SUSPECTS_SHOWN = 20
+_GROUPS_SHOWN = 5
 _WORRYING_LOSS = 0.05  # of a class's bundled examples
+_WORRYING_ERRORS = 0.2
 
 
 def report_lines(adaptation: Adaptation) -> Iterator[str]:
@@ -26,7 +28,8 @@ def report_lines(adaptation: Adaptation) -> Iterator[str]:
     yield from _held_out(adaptation)
     note = "After is the saved model. It learned from this traffic, so expect more errors on other days."
     yield from text_lines(_errors("All of the traffic", adaptation.fitted, note))
-    yield from text_lines(_recall(adaptation))
+    for section in _recalls(adaptation):
+        yield from text_lines(section)
 
 
 def warnings(adaptation: Adaptation) -> Iterator[str]:
@@ -34,13 +37,14 @@ def warnings(adaptation: Adaptation) -> Iterator[str]:
         left_out = counted(adaptation.left_out, "connection")
         suspects = first_few([rule or "many sources" for rule, _ in _ranked_suspects(adaptation)])
         yield f"traffic given as normal looks like an attack ({suspects}): left {left_out} out of training"
-    attacks = sum(first_pass.attacks for first_pass in adaptation.first_passes)
-    if attacks and not any(adaptation.site_examples[name] for name in ATTACKS):
+    if (misses := adaptation.fitted.misses).after > _WORRYING_ERRORS * misses.total:
         yield (
-            f"nothing was learned from {counted(attacks, 'attack connection')}: "
+            f"{misses.after:,} of {counted(misses.total, 'attack connection')} still pass: "
             "in the columns that the model reads, they look like ordinary ones"
         )
-    for name, (total, before, after) in adaptation.recall.items():
+    if weakened := adaptation.recall.weakened:
+        yield f"the new model misses much more of these bundled attacks: {first_few(list(weakened))}"
+    for name, (total, before, after) in adaptation.recall.by_class.items():
         if before - after > _WORRYING_LOSS * total:
             fall = f"from {before / total:.0%} to {after / total:.0%}"
             yield f"recognition of the bundled {name} examples fell {fall}"
@@ -55,8 +59,14 @@ def _learned(adaptation: Adaptation) -> Iterator[str]:
     yield f"Read {counted(labelled, 'labelled connection')}" + (
         f" and {unlabelled:,} unlabelled." if unlabelled else "."
     )
+    if adaptation.is_unchanged:
+        yield "The default model already gets them right, apart from any suspects, so it is saved as it is."
+        return
     machine = f"{model.method} with {len(model.machine.vectors):,} vectors"
     yield f"Trained {machine} on their examples ({examples or 'none'}) {basis}."
+    added = dict.fromkeys(each.column for each in model.inputs[len(adaptation.default.inputs) :])
+    if added and not adaptation.plan.from_scratch:
+        yield f"It tells them from the traffic that they resemble by {', '.join(added)}."
     if vouched := sum(first_pass.vouched_false_alarms for first_pass in first_passes):
         yield f"Learned as normal: {counted(vouched, 'flagged connection')} that you vouched for."
 
@@ -89,9 +99,7 @@ def _suspect(adaptation: Adaptation, rule: str, incidents: list[Report], flagged
     connections = sum(incident.connections for incident in incidents)
     classes = " and ".join(sorted({CLASSES[incident.attack] for incident in incidents}))
     share = f", {min(1, connections / max(flagged, 1)):.0%} of all that were flagged"
-    subject = (
-        f"many sources against {_address(largest)}" if largest.scope == "victim" else rule or "many sources"
-    )
+    subject = rule.replace("dest_ip=", "many sources against ") or "many sources"
     extent = f"{counted(connections, 'connection')} in {counted(len(incidents), 'incident')}"
     yield f"  {subject}: {classes}, {extent}{share}"
     yield f"    {moment(largest.start):%Y-%m-%d %H:%M:%S} UTC: {headline(largest)}"
@@ -103,13 +111,10 @@ def _suspect(adaptation: Adaptation, rule: str, incidents: list[Report], flagged
 
 def _trust_rule(incident: Report) -> str:
     """Empty for the incident of attackers too many to follow one by one."""
-    if incident.scope not in SUBJECT_COLUMNS:
-        return ""
-    return _address(incident) if incident.scope == "source" else f"dest_ip={_address(incident)}"
-
-
-def _address(incident: Report) -> str:
-    return address_text(*incident.example[SUBJECT_COLUMNS[incident.scope]].item())
+    if column := subject_column(incident):
+        address = address_text(*incident.example[column].item())
+        return address if column == "src_ip" else f"dest_ip={address}"
+    return f"dest_ip={incident.network}" if incident.scope == "victim" and incident.network else ""
 
 
 def _held_out(adaptation: Adaptation) -> Iterator[str]:
@@ -129,16 +134,24 @@ def _errors(title: str, errors: Errors, note: str) -> Section:
     return Section(title, ["", "connections", "before", "after"], rows, note)
 
 
-def _recall(adaptation: Adaptation) -> Section:
+def _recalls(adaptation: Adaptation) -> Iterator[Section]:
+    if adaptation.is_unchanged:
+        return
     note = (
         "The default model was trained on these, and the new one was not."
         if adaptation.plan.from_scratch
-        else "Both models were trained on these, so this shows what adapting cost, not a detection rate."
+        else "The saved model was made to keep these, so expect it to lose more of other attacks."
     )
-    rows = [_row(name, change) for name, change in adaptation.recall.items() if change.total]
-    return Section(
-        "Bundled attack examples given their class", ["", "examples", "before", "after"], rows, note
-    )
+    yield _recall("Bundled attack examples flagged", adaptation.recall, note)
+    if adaptation.held_out_recall:
+        note = "After is adapted without the example's group, which only the default model under it has seen."
+        yield _recall("Held-out attack examples flagged", adaptation.held_out_recall, note)
+
+
+def _recall(title: str, recall: Recall, note: str) -> Section:
+    worst = [(f"group {name}", change) for name, change in recall.weakened.items()][:_GROUPS_SHOWN]
+    rows = [_row(name, change) for name, change in (*recall.by_class.items(), *worst) if change.total]
+    return Section(title, ["", "examples", "before", "after"], rows, note)
 
 
 def _row(name: str, change: Change) -> list[str]:

@@ -96,13 +96,13 @@ def run(args: argparse.Namespace) -> int:
 
 def _has_only_kdd_columns(streams: "SourceStreams") -> bool:
     """Whether the sources lack the default model's columns. They must agree."""
+    from featurize.schema import EVIDENCE_NAMES
     from models.tables.reader import first_few
-    from models.training.examples import EXAMPLE_COLUMNS
 
     lacking = {
         source: absent
         for source, records in streams.records.items()
-        if (absent := [name for name in EXAMPLE_COLUMNS if name not in records.columns])
+        if (absent := [name for name in EVIDENCE_NAMES if name not in records.columns])
     }
     if lacking and (others := [source for source in streams.sources if source not in lacking]):
         source, absent = next(iter(lacking.items()))

@@ -4,7 +4,7 @@ import numpy as np
 
 from featurize.schema import COLUMNS, row_dtype
 
-LABELLED_BY = ("start", "end", "flow_id", "src_ip", "dest_ip", "dest_port")
+LABELLED_BY = ("start", "end", "flow_id", "src_ip", "src_port", "dest_ip", "dest_port")
 
 PAST_CONNECTION = row_dtype(
     tuple(COLUMNS[name] for name in LABELLED_BY),

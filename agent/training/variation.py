@@ -1,0 +1,43 @@
+"""The same behaviour on another day: faster or slower, for longer, and over another path."""
+
+import numpy as np
+
+from featurize.windows.declarations import WINDOWS
+from featurize.windows.terms import Age, Distinct, Span, Sum
+
+_PACE, _LENGTH = (1 / 3.5, 3.5), (1 / 2, 10)
+_HISTORY = (1 / 30, 100)  # how much the sensor has seen before is no part of a behaviour
+_DELAY, _SIZE = (1 / 8, 8), (1 / 1.3, 1.3)
+_LONG_SPANS = (Span.HOUR, Span.DAY)
+_SIZES = ("early_src_bytes", "early_dst_bytes", "early_packets", "dns_label_length")
+_RATES = ("peak_packets", "peak_replies", "peak_repeats")
+
+
+def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndarray:
+    """A variant of each row. At a `reach` of 0 it is the row itself, and at 1 it may differ in full."""
+
+    def factors(bounds: tuple[float, float]) -> np.ndarray:
+        return np.exp(random.uniform(*np.log(bounds), len(rows)) * reach)
+
+    def sometimes(each: np.ndarray) -> np.ndarray:
+        return np.where(random.random(len(rows)) < 0.5, each, 1)
+
+    pace, length = factors(_PACE), sometimes(factors(_LENGTH))
+    # A job may come round to the same targets more often, or reach more of them.
+    breadth, within = random.random(len(rows)) < 0.5, sometimes(pace)
+    by_column = {name: factors(_SIZE) for name in _SIZES} | dict.fromkeys(_RATES, within)
+    by_column["early_milliseconds"] = factors(_DELAY)
+    for window in WINDOWS:
+        reducer = window.reducer
+        if isinstance(reducer, Age):
+            by_column[window.name] = factors(_HISTORY)
+        elif window.unit != "percent":
+            growth = pace * length if isinstance(reducer, Sum) and reducer.span in _LONG_SPANS else pace
+            growth = np.where(breadth, growth, 1) if isinstance(reducer, Distinct) else growth
+            # A count of 1 is often just the connection itself, at any pace.
+            by_column[window.name] = np.where(rows[window.name] > 1, growth, sometimes(growth))
+    varied = rows.copy()
+    for name in by_column.keys() & set(rows.dtype.names or ()):
+        values = rows[name]
+        varied[name] = np.clip(np.rint(values * by_column[name]), values > 0, np.iinfo(values.dtype).max)
+    return varied
