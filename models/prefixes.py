@@ -59,11 +59,13 @@ def _span(network: Network) -> tuple[int, int]:
 def _search(
     starts: np.ndarray, owners: np.ndarray, highs: np.ndarray, lows: np.ndarray, found: np.ndarray
 ) -> None:
+    """All addresses take each step together, so that no load from memory waits for another."""
+    size = len(starts)
+    while size > 1:
+        half = size >> 1
+        for index in range(len(found)):
+            start, high, low = starts[found[index] + half], highs[index], lows[index]
+            found[index] += half * ((start.high < high) | ((start.high == high) & (start.low <= low)))
+        size -= half
     for index in range(len(found)):
-        high, low, first, size = highs[index], lows[index], 0, len(starts)
-        while size > 1:
-            half = size >> 1
-            start = starts[first + half]
-            first += half * ((start.high < high) | ((start.high == high) & (start.low <= low)))
-            size -= half
-        found[index] = owners[first]
+        found[index] = owners[found[index]]

@@ -85,7 +85,7 @@ def test_loading_again_reads_the_file_again(config):
         ("suppress = 'host=10.0.0.1'", "not one of src_ip"),
         ("suppress = '10.0.0.1,10.0.0.2'", "src_ip twice"),
         ("suppress = [{}]", "not an address"),
-        pytest.param("#" * (1 << 21), "at most", id="huge"),
+        pytest.param("#" * (1 << 23), "at most", id="huge"),
     ],
 )
 def test_a_mistake_names_the_file_and_the_cause(config, text, cause):
