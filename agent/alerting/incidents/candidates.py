@@ -72,7 +72,7 @@ CANDIDATE = np.dtype(
         ("high", "u8"),  # the address
         ("low", "u8"),
         ("number", "i8"),  # never reused
-        ("evidence", "f8"),  # the sum of its connections' squared probabilities, as of `clock`
+        ("evidence", "f8"),  # the sum of its connections' weights, as of `clock`
         ("passed", "f8"),  # how many more misses there were than expected, if it proves hostile
         ("clock", "i8"),
         ("active_clock", "i8"),  # of its latest credible connection

@@ -16,6 +16,12 @@ NOBODY = np.uint64(0)
 
 
 @helper
+def weight(observation: Any, step: Step) -> float:
+    """Squared, so that doubtful connections add little. Tries inside one share a score, and so count less."""
+    return observation.probability**2 * np.sqrt(max(step.tries, 1))
+
+
+@helper
 def warrants_incident(candidate: Any, observation: Any) -> bool:
     """Whether silence is expected to cost more than a false incident.
 
@@ -62,10 +68,7 @@ def add_connection(
     totals.inside |= observation.inside
     totals.protocols[snapshot.ip_protocol >> 6] |= np.uint64(1) << np.uint64(snapshot.ip_protocol & 63)
     totals.vlan_tags = max(totals.vlan_tags, (snapshot.outer_vlan > 0) + (snapshot.inner_vlan > 0))
-    # A first snapshot comes early at the end of a file, which would pile its packets on those before.
-    _add_traffic(
-        totals, snapshot.start_clock + SNAPSHOT_INTERVAL if snapshot.first else observation.clock, step
-    )
+    _add_traffic(totals, step)
     new_source = count_distinct(seen, candidate, SOURCES, source.high, source.low)
     new_host = count_distinct(seen, candidate, HOSTS, dest.high, dest.low)
     totals.varying_bits[0] |= dest.high ^ candidate.samples[0, HOSTS, 0]
@@ -87,9 +90,9 @@ def add_open_port(candidate: Any, port: int) -> None:
 
 
 @helper
-def _add_traffic(totals: Any, clock: int, step: Step) -> None:
-    if clock - totals.recent_since >= SNAPSHOT_INTERVAL:
-        totals.recent_since, totals.recent[PACKETS], totals.recent[BYTES] = clock, 0.0, 0.0
+def _add_traffic(totals: Any, step: Step) -> None:
+    if step.interval_end - totals.recent_since >= SNAPSHOT_INTERVAL:
+        totals.recent_since, totals.recent[PACKETS], totals.recent[BYTES] = step.interval_end, 0.0, 0.0
     for unit in range(len(totals.sent)):
         amount = step.packets if unit == PACKETS else step.wire_bytes
         totals.sent[unit] += amount

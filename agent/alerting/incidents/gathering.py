@@ -25,7 +25,14 @@ from agent.alerting.incidents.candidates import (
     rank,
     try_opening,
 )
-from agent.alerting.incidents.evidence import NOBODY, add_connection, add_open_port, fade, warrants_incident
+from agent.alerting.incidents.evidence import (
+    NOBODY,
+    add_connection,
+    add_open_port,
+    fade,
+    warrants_incident,
+    weight,
+)
 from agent.alerting.incidents.progress import Step, follow, take_step
 from agent.alerting.incidents.scopes import group_row, is_heavy, is_prominent, reported_under
 from agent.alerting.incidents.thresholds import MISTYPES, NEAR_CERTAIN, SHARED_BY
@@ -110,7 +117,7 @@ def _file(table: Candidates, snapshot: Any, observation: Any, step: Step) -> tup
         # Most forged sources never return, and would only push real ones out of the table.
         group = host if network == NO_ROW else network
         if _is_announced(rows, group) and (new_at_host or new_at_network):
-            rows[group].evidence += observation.probability**2
+            rows[group].evidence += weight(observation, step)
             _offer_example(table, group, snapshot, observation)
             return NO_ROW, group
         source = find(table, SOURCE, actor.high, actor.low, observation, True)
@@ -121,7 +128,7 @@ def _file(table: Candidates, snapshot: Any, observation: Any, step: Step) -> tup
     for row in (source, host, network):
         # One attacker's weight must not make a distributed attack of a few doubtful bystanders.
         if row != NO_ROW and (row == source or owner != source or not is_heavy(rows[source])):
-            rows[row].evidence += observation.probability**2
+            rows[row].evidence += weight(observation, step)
     if not observation.credible:
         return NO_ROW, NO_ROW
     return _open_if_warranted(table, source, owner, snapshot, observation, step)
@@ -276,7 +283,7 @@ def _file_login(table: Candidates, snapshot: Any, observation: Any, is_counted: 
         if not try_opening(table, owner, True):
             return NO_ROW
     if not is_counted or candidate.totals.connections == 0:
-        whole = Step(True, True, 1, 0, 0, 0, 0, 1.0)
+        whole = Step(True, True, 1, 0, 0, 0, 0, 1.0, 0)
         add_connection(table.seen, candidate, snapshot, observation, whole)
     candidate.totals.logins_succeeded += 1
     table.examples[owner], candidate.example_verified = snapshot, observation.verified

@@ -7,6 +7,7 @@ import numpy as np
 from agent.alerting.incidents.thresholds import CREDIBLE, FALSE_INCIDENT_PRICE, PLAUSIBLE_SHARE, SUSPICIOUS
 from agent.alerting.networks import site_of
 from agent.policy import Policy
+from featurize.flows.services import IS_SERVER_PORT
 from featurize.jit import compiled, helper
 from featurize.packets import ICMP, ICMPV6, SCTP, TCP, UDP
 from featurize.schema import FLAGS, OUTCOMES, SECOND
@@ -127,7 +128,9 @@ def _weigh(observation: Any, costs: np.ndarray) -> None:
 @helper
 def _pattern(snapshot: Any, established: bool) -> int:
     protocol, outcome = snapshot.ip_protocol, snapshot.outcome
-    if snapshot.unsolicited:
+    # A victim that refuses the answers turns the record round already.
+    from_service = protocol == UDP and IS_SERVER_PORT[snapshot.src_port] > IS_SERVER_PORT[snapshot.dest_port]
+    if snapshot.unsolicited or (from_service and not established):
         return REFLECTED
     if snapshot.land or snapshot.wrong_fragment:
         return LAND if snapshot.land else _FRAGMENTS

@@ -14,6 +14,7 @@ PROGRESS = np.dtype(
         ("flow_id", "i8"),
         ("start", "i8"),
         ("end", "i8"),
+        ("interval_end", "i8"),
         ("doubt", "f8"),  # its probability of being normal when it last counted
         ("wire_bytes", "i8"),
         ("packets", "u4"),
@@ -41,6 +42,8 @@ class Step(NamedTuple):
     wire_bytes: int
     recent_share: float
     """Of those packets, the share that falls in one snapshot interval."""
+    interval_end: int
+    """A whole interval after the connection's last, even if this snapshot came early, as a final one does."""
 
 
 @helper
@@ -58,7 +61,7 @@ def take_step(progress: Any, snapshot: Any, observation: Any) -> Step:
     is_new = progress.suspected_of & bit == 0
     joins = observation.credible and progress.credibly_of & bit == 0
     if is_new or joins:  # an incident counts the whole of each of its connections
-        progress.end, progress.doubt = snapshot.start, np.inf
+        progress.end, progress.interval_end, progress.doubt = snapshot.start, snapshot.start_clock, np.inf
         progress.wire_bytes = progress.packets = progress.refusals = 0
         progress.login_failures = progress.new_users = 0
     packets = _rise(progress.packets, snapshot.src_packets)
@@ -78,9 +81,10 @@ def take_step(progress: Any, snapshot: Any, observation: Any) -> Step:
         packets,
         _rise(progress.wire_bytes, snapshot.src_wire_bytes),
         SNAPSHOT_INTERVAL / max(snapshot.end - progress.end, SNAPSHOT_INTERVAL),
+        max(observation.clock, progress.interval_end + SNAPSHOT_INTERVAL),
     )
     if step.counts:
-        progress.end, progress.doubt = snapshot.end, doubt
+        progress.end, progress.interval_end, progress.doubt = snapshot.end, step.interval_end, doubt
         progress.packets, progress.wire_bytes = snapshot.src_packets, snapshot.src_wire_bytes
         progress.login_failures, progress.new_users = snapshot.login_failures, snapshot.login_new_users
         progress.refusals = snapshot.refusals

@@ -54,7 +54,8 @@ def is_distributed(group: Any) -> bool:
 def is_heavy(source: Any) -> bool:
     """A reflector never is, however much it sends, and nor is a victim whose own address was forged."""
     totals = source["totals"]
-    innocent = source["attack"] == DOS and totals["patterns"][REFLECTED] + totals["patterns"][LAND] > 0
+    borrowed = totals["patterns"][REFLECTED] + totals["patterns"][LAND]
+    innocent = source["attack"] == DOS and 2 * borrowed > totals["connections"]
     return totals["suspicious_tries"] >= SEVERAL_TRIES and not innocent
 
 

@@ -158,7 +158,9 @@ def test_a_flood_gives_its_peak_and_not_its_mean():
         2 * np.arange(23), "dos", as_one=True, src_packets=sent, src_wire_bytes=100 * sent
     )
     of_many = connections(np.append(spread(2000, 20), spread(30_000, 6, 20)), "dos", src_wire_bytes=100)
-    for flood in (inside_one, of_many):
+    cut_short = connections([0, 2, 4, 5], "dos", as_one=True, src_packets=[1, 10_000, 20_000, 25_000])
+    cut_short["snapshot"]["src_wire_bytes"] = 100 * cut_short["snapshot"]["src_packets"]
+    for flood in (inside_one, of_many, cut_short):
         last = incident(alerts_for(flood)[-1])
         assert (last["peak_packets_per_second"], last["peak_bits_per_second"]) == pytest.approx(
             (5000, 4e6), rel=0.01

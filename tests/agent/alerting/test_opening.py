@@ -90,6 +90,13 @@ def test_an_incident_is_named_for_its_risk_though_the_cheapest_verdict_is_probe(
     assert blamed(alerts_for(suspected, costs=costs)) == by_attacker("r2l")
 
 
+def test_a_whole_attack_inside_one_connection_weighs_more_than_one_try():
+    assert not alerts_for(connections([0], "dos", confidence=0.97, src_packets=3))
+    assert blamed(alerts_for(connections([0], "dos", confidence=0.97, src_packets=3000))) == by_attacker(
+        "dos"
+    )
+
+
 def test_one_connection_counts_again_only_while_it_is_active():
     def flood(packets):
         return connections(spread(30, 60), "dos", confidence=0.9, as_one=True, src_packets=packets)

@@ -105,6 +105,11 @@ def test_reflection_names_the_victim_and_not_even_the_busiest_reflector():
     assert alerts[-1]["ids"]["kind"] == "reflection"
 
 
+def test_answers_that_the_victim_refuses_are_reflection_too():
+    answers = forged_flood(3000, 5, 200, ip_protocol=UDP, src_port=53, port=50_000, outcome="refused")
+    assert {alert["ids"]["kind"] for alert in alerts_for(answers)} == {"reflection"}
+
+
 def test_a_land_attack_is_not_blamed_on_its_victim():
     assert blamed(alerts_for(connections(spread(50, 5), "dos", VICTIM, land=1))) == {
         ("victim", VICTIM, "dos")
