@@ -42,12 +42,12 @@ def explain(model: Model, row: np.void | np.ndarray, verdict: int, limit: int = 
 
 
 def _informative(reasons: list[Reason]) -> list[Reason]:
-    """Drop zeros, which say only what did not happen, and the same connections counted again."""
+    """Drop zeros, which say only what did not happen, and the same things counted again in another window."""
     kept: dict[object, Reason] = {}
     for reason in reasons:
-        counts_connections = COLUMNS[reason.column].unit == "connections"
+        is_count = _is_count(COLUMNS[reason.column])
         if reason.value != 0 or COLUMNS[reason.column].names:
-            kept.setdefault(reason.value if counts_connections else reason.column, reason)
+            kept.setdefault(reason.value if is_count else reason.column, reason)
     return list(kept.values())
 
 

@@ -176,8 +176,7 @@ def test_a_uid_is_the_same_for_one_capture_and_differs_between_attacks_and_senso
 
 
 def test_an_alert_names_its_file_among_several_that_overlap(capfd):
-    alerts = run_command(capfd, "--pcap", SAMPLES).alerts
-    assert {(alert["ids"]["class"], alert["capture_file"]) for alert in alerts} == {
-        (attack, str(SAMPLES / f"{name}.pcap"))
-        for attack, name in (("probe", "scan"), ("dos", "flood"), ("r2l", "guessing"))
-    }
+    files = {"probe": SAMPLES / "scan.pcap", "dos": SAMPLES / "flood.pcap", "r2l": SAMPLES / "guessing.pcap"}
+    alerts = run_command(capfd, "--pcap", *files.values()).alerts
+    named = {(alert["ids"]["class"], alert["capture_file"]) for alert in alerts}
+    assert named == {(attack, str(path)) for attack, path in files.items()}
