@@ -34,6 +34,7 @@ class FlowMeter:
         self.decoder = Decoder()
         self.extractor = Extractor(self.max_connections)
         self.last_packet_time = 0
+        self._has_begun = False
         self._aligner = Aligner()
 
     def feed(self, traffic: Traffic) -> Iterator[Extracted]:
@@ -77,9 +78,11 @@ class FlowMeter:
                 item.at_table()
                 yield item
                 continue
-            yield from (
-                self.extractor.feed(item) if isinstance(item, PacketBatch) else self.extractor.advance(item)
-            )
+            if isinstance(item, PacketBatch):
+                self._has_begun |= len(item.packets) > 0
+                yield from self.extractor.feed(item)
+            elif self._has_begun:  # the first packet starts the clock, so that windows tick as for a file
+                yield from self.extractor.advance(item)
             yield self.extractor.clock
 
 

@@ -14,6 +14,7 @@ from featurize.capture.live.capture import LiveCapture
 from featurize.capture.live.folder import Folder
 from featurize.capture.live.progress import Progress
 from featurize.capture.stream import CaptureStream
+from featurize.flow_meter import FlowMeter
 from featurize.schema import SECOND
 from tests.support.live import EPOCH, eventually, pcap_bytes, scan, visit
 from tests.support.sensor import read_rows
@@ -70,6 +71,15 @@ def test_after_a_clock_step_a_scan_is_reported_on_time_and_nothing_is_lost(tmp_p
     records = read_rows(tmp_path / "records")
     assert sum(int(row["src_packets"]) + int(row["dst_packets"]) for row in records) == 128
     assert all(0 <= float(row["duration"]) < 60 for row in records)
+
+
+def test_the_silence_before_the_first_packet_changes_no_snapshot():
+    batches = list(CaptureStream("scan").feed(pcap_bytes(scan(200))))
+
+    def snapshots(*silence):
+        return np.concatenate(list(FlowMeter(1000).snapshots([*silence, *batches]))).tolist()
+
+    assert snapshots(EPOCH * SECOND - SECOND - TICK // 3) == snapshots()
 
 
 def test_each_pause_in_a_followed_folder_brings_out_its_alerts(spool, monkeypatch):
