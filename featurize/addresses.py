@@ -32,11 +32,10 @@ def is_to_group(packet: Any) -> bool:
     return packet.link_broadcast or address in (_EVERY_HOST, np.uint32(packet.src_low) | host_bits)
 
 
-@helper
+@helper(forceinline=True)
 def address_digest(high: Any, low: Any, detail: Any) -> Any:
     """Stands for an address and one more word, the same on every run."""
-    digest = fold_multiply(detail ^ _DIGEST_FACTOR, _DIGEST_FACTOR)
-    return fold_multiply(fold_multiply(digest ^ high, _DIGEST_FACTOR) ^ low, _DIGEST_FACTOR)
+    return fold_multiply(fold_multiply(high ^ ~_DIGEST_FACTOR, detail ^ _DIGEST_FACTOR) ^ low, _DIGEST_FACTOR)
 
 
 @helper(forceinline=True)

@@ -30,7 +30,7 @@ def new_observations() -> Observations:
     return Observations(np.zeros(_OBSERVATIONS, _OBSERVATION), np.zeros(1, np.int64))
 
 
-@helper
+@helper(forceinline=True)
 def is_second_copy(observations: Observations, data: np.ndarray, cursor: Any, packet: Any) -> bool:
     """Further copies are a flood and stand, or every other one does if the tap doubles everything."""
     digest = _digest(data, cursor, packet)

@@ -11,7 +11,7 @@ from featurize.flows.skew.shifting import copy_payloads, shift_replies
 from featurize.packets import NO_TIME, PACKET, PacketBatch, read_only
 
 _MOST_HELD_PACKETS, _MOST_HELD_BYTES = 1 << 18, 1 << 26
-_PROOF_OF_ONE_CLOCK = 256  # sound exchanges
+_PROOF_OF_ONE_CLOCK = 2048  # sound exchanges
 _NOTHING = PacketBatch(np.zeros(0, PACKET), read_only(np.zeros(0, np.uint8)))
 
 
@@ -29,12 +29,12 @@ class Aligner:
         self._unshifted: deque[PacketBatch] = deque()
         self._shifted = _NOTHING  # in order, but later packets may yet belong before them
         self._lateness = 0  # how far back replies are being moved
-        self._released_until = NO_TIME
+        self._horizon = NO_TIME  # packets up to this time have gone on
 
     def feed(self, batch: PacketBatch) -> Iterator[PacketBatch]:
         if not len(batch.packets):
             return
-        time_exchanges(self._exchanges, self._offsets, *batch)
+        time_exchanges(self._exchanges, self._offsets, *batch, self._has_one_clock)
         self._unshifted.append(batch)
         while self._unshifted and not self._may_learn_more():
             yield self._align(self._unshifted.popleft())
@@ -43,9 +43,10 @@ class Aligner:
         """The link was quiet until `time`. Ends with the time that no later packet will precede."""
         while self._unshifted:
             yield self._align(self._unshifted.popleft())
+        self._move_horizon(time)
         if len(self._shifted.packets):
-            yield self._release(self._shifted, time - self._lateness)
-        yield time - self._lateness
+            yield self._release(self._shifted)
+        yield self._horizon
 
     def finish(self) -> Iterator[PacketBatch]:
         while self._unshifted:
@@ -57,10 +58,12 @@ class Aligner:
     def _is_skewed(self) -> bool:
         return bool(self._status["trusted_hosts"] or self._status["tap"]["trusted"])
 
+    @property
+    def _has_one_clock(self) -> bool:
+        return bool(self._status["sound_exchanges"] >= _PROOF_OF_ONE_CLOCK and not self._is_skewed)
+
     def _may_learn_more(self) -> bool:
-        if not self.look_ahead or (
-            self._status["sound_exchanges"] >= _PROOF_OF_ONE_CLOCK and not self._is_skewed
-        ):
+        if not self.look_ahead or self._has_one_clock:
             return False
         held = self._unshifted
         return (
@@ -72,19 +75,25 @@ class Aligner:
     def _align(self, batch: PacketBatch) -> PacketBatch:
         now = _last_time(batch)
         if not self._is_skewed and not len(self._shifted.packets):
-            self._lateness, self._released_until = 0, now
+            self._lateness, self._horizon = 0, now
             return batch
         packets = np.concatenate([self._shifted.packets, batch.packets])
         fresh = packets[len(self._shifted.packets) :]
-        self._lateness = shift_replies(self._offsets, fresh, self._released_until)
+        self._lateness = shift_replies(self._offsets, fresh, self._horizon)
         order = _order(packets["time"])
         fresh["payload_offset"] += len(self._shifted.data)
         data = read_only(np.concatenate([self._shifted.data, batch.data]))
-        return self._release(PacketBatch(packets.take(order), data), now - self._lateness)
+        self._move_horizon(now)
+        return self._release(PacketBatch(packets.take(order), data))
 
-    def _release(self, ordered: PacketBatch, until: int) -> PacketBatch:
-        """Split off the packets up to a time, and keep the rest."""
-        packets, times = ordered.packets, ordered.packets["time"]
+    def _move_horizon(self, now: int) -> None:
+        """When replies turn out to be late, it stands still for that long and does not step back."""
+        if not now - self._lateness < self._horizon <= now:
+            self._horizon = now - self._lateness
+
+    def _release(self, ordered: PacketBatch) -> PacketBatch:
+        """Split off the packets up to the horizon, and keep the rest."""
+        packets, times, until = ordered.packets, ordered.packets["time"], self._horizon
         due = np.flatnonzero((times <= until) | (times > until + 2 * LONGEST_SKEW))
         count = max(due[-1] + 1 if len(due) else 0, len(packets) - _MOST_HELD_PACKETS)
         kept_bytes = np.cumsum(packets["payload_captured"][count:][::-1], dtype=np.int64)
@@ -92,7 +101,7 @@ class Aligner:
         kept = packets[count:].copy()
         data = np.empty(kept["payload_captured"].sum(), np.uint8)
         copy_payloads(kept, ordered.data, data)
-        self._shifted, self._released_until = PacketBatch(kept, read_only(data)), until
+        self._shifted = PacketBatch(kept, read_only(data))
         return PacketBatch(packets[:count], ordered.data)
 
 

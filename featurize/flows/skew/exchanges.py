@@ -16,6 +16,7 @@ from featurize.jit.intrinsics import fold_multiply
 from featurize.packets import ACK, NO_TIME, RST, SYN, TCP, UDP
 
 _ROWS = 1 << 14
+_SPARING_SHARE = 8  # one connection in so many
 _OVER, _ASKED, _ANSWERED_FIRST, _CONFIRMED_FIRST, _PAIRED, _MAYBE_ASKED = range(6)
 _REQUEST, _REPLY, _SEGMENT, _NO_PART = range(4)
 _FIRST_STATES = (_ASKED, _ANSWERED_FIRST, _MAYBE_ASKED)
@@ -41,9 +42,17 @@ def new_exchanges() -> np.ndarray:
 
 
 @compiled
-def time_exchanges(exchanges: np.ndarray, offsets: Offsets, packets: np.ndarray, data: np.ndarray) -> None:
+def time_exchanges(
+    exchanges: np.ndarray, offsets: Offsets, packets: np.ndarray, data: np.ndarray, sparingly: bool
+) -> None:
     for index in range(len(packets)):
         packet = packets[index]
+        if (
+            sparingly
+            and (packet.src_port + packet.dest_port) % _SPARING_SHARE
+            and not is_icmp(packet.protocol)
+        ):
+            continue
         part, ports, number = _part_of(packet, data)
         if part == _NO_PART or packet.time == NO_TIME:
             continue

@@ -12,7 +12,7 @@ from featurize.packets import ACK, NO_TIME, SYN
 
 
 @compiled
-def shift_replies(offsets: Offsets, packets: np.ndarray, released_until: int) -> int:
+def shift_replies(offsets: Offsets, packets: np.ndarray, horizon: int) -> int:
     """Correct the times, but not to before packets that have gone on. Returns how far back any may move."""
     tap_shift = shift_of(offsets.status[0].tap)
     for index in range(len(packets)):
@@ -23,7 +23,7 @@ def shift_replies(offsets: Offsets, packets: np.ndarray, released_until: int) ->
         if (shift == 0) == (reverse_shift == 0):  # each host both asks and answers, or neither is known
             shift = (shift or tap_shift) if _looks_like_reply(packet) else 0
         if packet.time != NO_TIME and shift != 0:
-            behind = released_until - (packet.time + shift)
+            behind = horizon - (packet.time + shift)
             packet.time += shift + (behind if 0 < behind <= LONGEST_SKEW else 0)
     least_shift = min(tap_shift, 0)
     for offset in offsets.hosts:

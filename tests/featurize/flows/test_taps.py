@@ -123,6 +123,13 @@ def test_a_live_tap_is_corrected_once_its_skew_has_shown(seconds):
     assert summary(found, after=6) == summary(records(clean), after=6)
 
 
+def test_a_quiet_link_releases_the_packets_that_waited_for_late_replies():
+    packets, meter = sorted(skewed(traffic(("ping",)), 2.1)), FlowMeter(4096)
+    list(meter.feed(frame_batch([Frame(packet.time, packet.data, RAW_IP) for packet in packets])))
+    list(meter.feed(packets[-1].time + 3 * SECOND))
+    assert meter.extractor.packets == len(packets)
+
+
 def test_a_clean_live_tap_is_not_kept_waiting():
     packets, meter = traffic(KINDS), FlowMeter(4096)
     for packet in packets[:200]:
