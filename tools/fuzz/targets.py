@@ -62,7 +62,8 @@ def clocks(rng: Random, folder: Path) -> int:
     skew, size = round(rng.uniform(-12, 12) * SECOND), rng.randrange(1, 500)
     decoder, aligner = Decoder(), Aligner()
     aligner.look_ahead = rng.random() < 0.5
-    taken, given = [], []
+    taken: list[PacketBatch] = []
+    given: list[PacketBatch] = []
     for at in range(0, len(frames), size):
         taken.append(decoder.decode(frame_batch(frames[at : at + size])))
         rows = taken[-1].packets

@@ -68,7 +68,7 @@ def time_exchanges(
 
 
 @helper(forceinline=True)
-def _part_of(packet: Any, data: np.ndarray) -> tuple[int, int, int]:
+def _part_of(packet: Any, data: np.ndarray) -> tuple[int, Any, Any]:
     """A packet's part in an exchange, what tells that from others of its hosts, and the number to match."""
     ports, sequence = np.int64(packet.src_port + packet.dest_port), np.int64(packet.sequence)
     if packet.protocol == TCP:
