@@ -66,7 +66,7 @@ def take_step(progress: Any, snapshot: Any, observation: Any) -> Step:
         progress.login_failures = progress.new_users = 0
     packets = _rise(progress.packets, snapshot.src_packets)
     failures = _rise(progress.login_failures, snapshot.login_failures)
-    tries = max(np.int64(is_new or joins), failures, _rise(progress.refusals, snapshot.refusals))
+    tries = max(1 if is_new or joins else 0, failures, _rise(progress.refusals, snapshot.refusals))
     if observation.attack == DOS:
         tries = max(
             tries, _rise(progress.packets // PACKETS_PER_TRY, snapshot.src_packets // PACKETS_PER_TRY)
