@@ -20,6 +20,7 @@ _LEAST_TAIL = SECOND
 _REPEATS = 2
 """With this many connections to each listed value, the tries that went unflagged hardly had others."""
 _REMEMBERED = 1 << 20
+_NEVER = np.iinfo(np.int64).max
 
 
 class Selection:
@@ -41,6 +42,10 @@ class Selection:
         self._end = self._last_time = incident.latest_end + min(
             max(_TRIES_AFTER * pace, _LEAST_TAIL), END_AFTER
         )
+        self._any_port_from = _NEVER
+        if incident.logins_succeeded and self._sources:  # what an intruder does next, such as a download
+            self._any_port_from = incident.start
+            self._end = self._last_time = incident.latest_end + END_AFTER
         self._connections, self._datagrams = _Digests(), _Digests()
 
     def pick(self, batch: FrameBatch) -> FrameBatch:
@@ -52,7 +57,8 @@ class Selection:
         frames = batch.frames if in_reach.all() else batch.frames.compress(in_reach)
         rows = endpoints_of(FrameBatch(frames, batch.data))
         times = frames["time"][rows["frame"]]
-        is_ours = self._matches(rows, "src", "dest") | self._matches(rows, "dest", "src")
+        any_port = ~rows["has_ports"] | (times >= self._any_port_from)
+        is_ours = self._matches(rows, any_port, "src", "dest") | self._matches(rows, any_port, "dest", "src")
         picked = is_ours & (times <= self._end)
         self._connections.add(rows["connection"][picked])
         later = np.flatnonzero(is_ours & ~picked)
@@ -67,10 +73,10 @@ class Selection:
         wanted[rows["frame"][picked]] = True
         return FrameBatch(frames.compress(wanted), batch.data)
 
-    def _matches(self, rows: np.ndarray, source: str, target: str) -> np.ndarray:
+    def _matches(self, rows: np.ndarray, any_port: np.ndarray, source: str, target: str) -> np.ndarray:
         matches = _is_among(rows, source, self._sources) & _is_among(rows, target, self._targets)
         if self._ports is not None:
-            matches &= np.isin(rows[f"{target}_port"], self._ports) | ~rows["has_ports"]
+            matches &= np.isin(rows[f"{target}_port"], self._ports) | any_port
         return matches
 
     def _until_silence(self, times: np.ndarray) -> int:

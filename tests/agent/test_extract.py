@@ -75,6 +75,17 @@ def test_first_tries_replies_and_the_rest_of_a_session_are_taken_and_no_bystande
     )
 
 
+def test_after_a_won_login_the_intruders_other_connections_are_taken_too(check):
+    won = event("abcd", "r2l", start=100, end=110, ports=1, first_ports=[22], logins_succeeded=1)
+    check(
+        won,
+        (90, False, out(80)),
+        (109, True, out(40000)),
+        (150, True, back(20)),
+        (150, False, out(dst=OTHER)),
+    )
+
+
 def test_a_slow_attacks_first_tries_lie_further_back(check):
     slow = event("abcd", start=3000, end=6000)
     check(slow, (2000, True, out(1)), (3000, True, out(2)), (6060, True, out(3)), (7000, False, out(4)))
