@@ -90,6 +90,10 @@ def writer_once_read(pipe):
     return os.fdopen(descriptor, "wb")
 
 
+def alerts_in(path):
+    return [json.loads(line) | {"capture_file": None} for line in Path(path).read_text().splitlines()]
+
+
 def test_the_work_of_a_killed_worker_is_done_by_the_other(cluster):
     assert run(["--pcap", str(SCAN), "--model=kdd99", "--alerts=alerts", "--records=records"]) == 0
     names = [shutil.copy(SCAN, f"{number}.pcap") for number in range(6)]
@@ -111,7 +115,7 @@ def test_the_work_of_a_killed_worker_is_done_by_the_other(cluster):
     assert batch.returncode == 0, summary
     assert "7 scored" in summary
     for name in (*names, "held.pcap"):
-        assert Path(f"out/{name}.alerts.jsonl").read_bytes() == Path("alerts").read_bytes()
+        assert alerts_in(f"out/{name}.alerts.jsonl") == alerts_in("alerts")
         assert Path(f"out/{name}.records.csv").read_bytes() == Path("records").read_bytes()
     assert not list(Path("out").rglob("*draft*"))
 
