@@ -175,7 +175,7 @@ def test_a_run_says_how_good_its_capture_was(tmp_path, capfd):
     assert "Packets read 9 in 1 connection Skipped 1 (11.1%) 1 link control Cut short 1 (11.1%)" in text
 
 
-def test_the_sample_gives_a_terminal_and_the_page_the_same_story(tmp_path, capfd, monkeypatch):
+def test_the_sample_gives_a_terminal_the_page_and_the_readme_one_story(tmp_path, capfd, monkeypatch):
     monkeypatch.setattr("agent.report.run.on_terminal", lambda: True)
     result = run_command(
         capfd,
@@ -191,5 +191,5 @@ def test_the_sample_gives_a_terminal_and_the_page_the_same_story(tmp_path, capfd
     assert re.search(r"Port scan .* open ports 21, 22, 80, 443$", scan)
     assert re.search(r"Password guessing .* 1 login succeeded$", guessing)
     assert guessing[:8] in Page(tmp_path / "page").text
-    for line in (scan, guessing):
-        assert line[:8] in [alert["ids"]["incident"]["uid"][:8] for alert in result.alerts]
+    readme = (ROOT / "README.md").read_text()
+    assert f"{scan}\n{guessing}\n" in readme and f"--incident {guessing[:8]} " in readme, "update the README"
