@@ -59,6 +59,10 @@ class Reading:
             yield traffic
 
     @property
+    def dropped(self) -> int:
+        return self._reader.dropped
+
+    @property
     def was_interrupted(self) -> bool:
         return self._interrupted.is_set()
 

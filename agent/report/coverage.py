@@ -64,8 +64,8 @@ def capture_checks(totals: Totals, survey: FrameSurvey) -> list[Check]:
         ),
         Check(
             "Dropped",
-            f"{totals.dropped:,}",
-            "Losses before the capture was written are not counted.",
+            f"{totals.dropped:,}" if totals.dropped else "None recorded",
+            "by the program that captured them" if totals.dropped else "Only a pcapng file records this.",
             totals.dropped > 0,
         ),
     ]

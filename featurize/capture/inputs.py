@@ -25,6 +25,7 @@ class Input:
     size: int | None  # None for a pipe, which can be read only once
     in_folder: bool = False
     bytes_read: int = 0
+    dropped: int = 0
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -42,6 +43,7 @@ class Input:
             chunks = chain(islice(chunks, _CHUNKS_BEFORE_THREAD), ahead(chunks))
         for chunk in chunks:
             yield from stream.parse(chunk.after(stream.unparsed))
+            self.dropped = stream.dropped
         if source.is_unfinished:
             raise CaptureError(f"{self.name}: {CUT_SHORT}; read the {stream.frames:,} packets before the cut")
         self.warnings = stream.finish()

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ MAX_INTERFACES = 4096
 
 _SECTION_BLOCK = int.from_bytes(MAGIC)
 _INTERFACE_BLOCK, _OBSOLETE_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK, _ENHANCED_PACKET_BLOCK = 1, 2, 3, 6
+_STATISTICS_BLOCK = 5
+_DROP_OPTIONS = (5, 7)  # by the interface, and by the operating system
+_UNKNOWN_COUNT = (1 << 64) - 1
 _BYTE_ORDER_MAGIC = 0x1A2B3C4D
 _END_OF_OPTIONS, _RESOLUTION_OPTION, _FCS_OPTION, _TIME_OFFSET_OPTION = 0, 9, 13, 14
 _MICROSECONDS, _BINARY_RESOLUTION = b"\x06", 0x80
@@ -25,6 +29,7 @@ _LAST_SECOND = 1 << 32  # in 2106, where classic pcap also ends
 _BLOCK = layout(kind=4, length=4, byte_order=4)  # only a section has the third, but no block is shorter
 _TRAILER = layout(length=4)
 _INTERFACE_START = layout(_block=8, _link_type=2, _reserved=2, _snap_length=4)
+_STATISTICS_START = layout(_block=8, _interface=4, _time=8)
 _ENHANCED = layout(_block=8, interface=4, time_high=4, time_low=4, captured=4, wire_bytes=4)
 _OBSOLETE = layout(_block=8, interface=2)  # and then a drop count, and the same fields
 _SIMPLE = layout(_block=8, wire_bytes=4)
@@ -40,9 +45,8 @@ _INTERFACE = np.dtype(
 )
 
 # Why compiled code stopped.
-_PAUSED, _AT_SECTION, _AT_INTERFACE, _BAD_BLOCK, _LARGE_BLOCK, _BAD_PACKET, _LARGE_PACKET, _NO_INTERFACE = (
-    range(8)
-)
+_PAUSED, _AT_SECTION, _AT_INTERFACE, _AT_STATISTICS = range(4)
+_BAD_BLOCK, _LARGE_BLOCK, _BAD_PACKET, _LARGE_PACKET, _NO_INTERFACE = range(4, 9)
 _DAMAGE = {
     _BAD_BLOCK: "a block has an impossible length",
     _LARGE_BLOCK: f"a block claims more than the limit of {MAX_BLOCK_BYTES:,} bytes",
@@ -55,6 +59,8 @@ _DAMAGE = {
 class Pcapng:
     def __init__(self) -> None:
         self.link_types: set[int] = set()
+        self.dropped = 0
+        self._dropped_so_far: dict[tuple[int, int], int] = {}
         self._big_endian = False
         self._interfaces = np.empty(MAX_INTERFACES, _INTERFACE)
         self._interface_count = 0
@@ -68,6 +74,10 @@ class Pcapng:
             return end, count
         if stop == _AT_SECTION:
             self._interface_count = 0
+            self._dropped_so_far.clear()
+        elif stop == _AT_STATISTICS:
+            with suppress(struct.error):  # no packet depends on this block
+                self._count_drops(data[at : at + length - _TRAILER.size].tobytes())
         elif stop == _AT_INTERFACE:
             self._add_interface(data[at : at + length - _TRAILER.size].tobytes())
         else:
@@ -80,7 +90,7 @@ class Pcapng:
         order = ">" if self._big_endian else "<"
         try:
             link_type, snap_length = struct.unpack_from(order + "8xH2xI", block)
-            options = dict(_options(block, order))
+            options = dict(_options(block, _INTERFACE_START.size, order))
             (resolution,) = struct.unpack_from("B", options.get(_RESOLUTION_OPTION, _MICROSECONDS))
             (fcs,) = struct.unpack_from("B", options.get(_FCS_OPTION, bytes(1)))
             (offset,) = struct.unpack(order + "q", options.get(_TIME_OFFSET_OPTION, bytes(8)))
@@ -94,10 +104,21 @@ class Pcapng:
         self._interface_count += 1
         self.link_types.add(link_type)
 
+    def _count_drops(self, block: bytes) -> None:
+        """Each block gives an interface's totals since the capture began."""
+        order = ">" if self._big_endian else "<"
+        (interface,) = struct.unpack_from(order + "8xI", block)
+        for code, value in _options(block, _STATISTICS_START.size, order):
+            if code in _DROP_OPTIONS and interface < self._interface_count:
+                (total,) = struct.unpack(order + "Q", value)
+                before = self._dropped_so_far.get((interface, code), 0)
+                if before < total < _UNKNOWN_COUNT:
+                    self.dropped += total - before
+                    self._dropped_so_far[interface, code] = total
 
-def _options(block: bytes, order: str) -> Iterator[tuple[int, bytes]]:
+
+def _options(block: bytes, at: int, order: str) -> Iterator[tuple[int, bytes]]:
     option = struct.Struct(order + "HH")
-    at = _INTERFACE_START.size
     while at + option.size <= len(block):
         code, length = option.unpack_from(block, at)
         if code == _END_OF_OPTIONS:
@@ -130,6 +151,8 @@ def _read_blocks(
             stop = _AT_SECTION
         elif kind == _INTERFACE_BLOCK:
             stop = _AT_INTERFACE
+        elif kind == _STATISTICS_BLOCK:
+            stop = _AT_STATISTICS
         elif kind in (_ENHANCED_PACKET_BLOCK, _SIMPLE_PACKET_BLOCK, _OBSOLETE_PACKET_BLOCK):
             read_ahead(data, at, length)
             block = data[at : at + length - _TRAILER.size]

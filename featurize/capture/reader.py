@@ -33,7 +33,7 @@ class CaptureReader:
         self.warnings: list[str] = []
         self.file_names: dict[int, str] = {}
         """By the frames' `interface`."""
-        self.bytes_read = 0
+        self.bytes_read = self.dropped = 0
         self._batch_frames = batch_frames
         self._open_inputs = 0
         self._other_files: list[str] = []
@@ -87,6 +87,7 @@ class CaptureReader:
             self.errors.append(str(error))
         self._open_inputs -= 1
         self.bytes_read += max(found.size or 0, found.bytes_read) - counted
+        self.dropped += found.dropped
         self.warnings += found.warnings
 
     def _chunk_bytes(self) -> int:

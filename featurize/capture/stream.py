@@ -46,6 +46,11 @@ class CaptureStream:
         self._resume_at = resume_at
         self._container: Container | None = None
 
+    @property
+    def dropped(self) -> int:
+        """Packets that the program which wrote the file says it lost. Only pcapng can say."""
+        return self._container.dropped if isinstance(self._container, pcapng.Pcapng) else 0
+
     def feed(self, chunk: bytes) -> Iterator[FrameBatch]:
         """The frames that these next bytes complete."""
         return self.parse(np.concatenate([self.unparsed, np.frombuffer(chunk, np.uint8)]))

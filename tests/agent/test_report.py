@@ -2,12 +2,15 @@ import gzip
 import json
 import random
 import re
+import struct
 from html.parser import HTMLParser
 
 import pytest
 from scapy.layers.l2 import ARP
 
 from agent.report.digest import Digest
+from featurize.capture import CaptureReader
+from featurize.capture.writer import PcapngWriter
 from tests.support.command import ROOT, SAMPLES, SCAN, read_metrics, run_command
 from tests.support.events import event, timestamp, write_log
 from tests.support.live import EPOCH, ethernet, pcap_bytes, visit
@@ -173,6 +176,20 @@ def test_a_run_says_how_good_its_capture_was(tmp_path, capfd):
     text = Page(tmp_path / "page").text
     assert "No incidents. The input had faults" in text and "warning: " in text
     assert "Packets read 9 in 1 connection Skipped 1 (11.1%) 1 link control Cut short 1 (11.1%)" in text
+
+
+def test_the_drops_that_a_pcapng_records_are_reported(tmp_path, capfd):
+    def statistics(interface, by_interface, by_system):
+        body = struct.pack("=I8xHHQHHQ", interface, 5, 8, by_interface, 7, 8, by_system)
+        return struct.pack("=II", 5, len(body) + 12) + body + struct.pack("=I", len(body) + 12)
+
+    with (tmp_path / "in").open("wb") as file:
+        writer = PcapngWriter(file, "")
+        for batch in CaptureReader([SCAN]):
+            writer.write(batch)
+        file.write(statistics(0, 10, 2) + statistics(0, 30, 2**64 - 1) + statistics(9, 1, 1))
+    result = run_command(capfd, "--pcap", tmp_path / "in", "--report", tmp_path / "page")
+    assert "32 packets dropped" in result.err and "Dropped 32 by" in Page(tmp_path / "page").text
 
 
 def test_the_sample_gives_a_terminal_the_page_and_the_readme_one_story(tmp_path, capfd, monkeypatch):

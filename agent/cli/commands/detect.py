@@ -78,6 +78,7 @@ def _read_captures(settings: Settings, policy: "Policy") -> int:
             server.start(registry)
         with reading.frames() as frames:
             pipeline.run(report.watch(frames), live=reading.is_pipe)
+        pipeline.dropped = reading.dropped
     status = reading.conclude(summary_lines(pipeline.totals()))
     if settings.state:
         save_state(settings.state, pipeline.extractor.export_state())
