@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from agent.datasets.records import can_fill, fill_columns
 from featurize.capture import CaptureReader
 from featurize.errors import CaptureError
 from featurize.flow_meter import FlowMeter, join_snapshots
@@ -61,7 +62,9 @@ class Detector:
         self.costs = self.model.costs_in_force(read_costs(costs) if isinstance(costs, str | Path) else costs)
 
     def score(self, records: np.ndarray) -> Scores:
-        """Judge each record by its columns as they stand."""
+        """Judge each record by its columns as they stand. Those that release 0.1.0 lacked are estimated."""
+        if can_fill(records, self.model.columns):
+            records = fill_columns(records)
         probabilities = self.model.probabilities(records)
         return Scores(probabilities, self.model.decide(probabilities, self.costs))
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from featurize.packets import ICMP, TCP, UDP
 from featurize.schema import (
+    BASIC_COLUMNS,
     COLUMNS,
     EVIDENCE_NAMES,
     IDENTITY_COLUMNS,
     OUTCOMES,
+    PROGRESS_COLUMNS,
     PROTOCOLS,
     SECOND,
     SNAPSHOT,
@@ -19,7 +21,7 @@ from featurize.schema import (
 
 _IP_PROTOCOLS = np.array([{"tcp": TCP, "udp": UDP, "icmp": ICMP}.get(name, 0) for name in PROTOCOLS])
 _ESTABLISHED = [OUTCOMES.index("served"), OUTCOMES.index("empty")]
-_NEEDED_TO_REPLAY = {*(column.name for column in IDENTITY_COLUMNS), "protocol_type", "duration", "outcome"}
+_NEEDED_TO_REPLAY = {column.name for column in IDENTITY_COLUMNS + BASIC_COLUMNS + PROGRESS_COLUMNS}
 _GROWING = ("src_bytes", "dst_bytes", "src_packets", "dst_packets", "requests", "login_guesses", "trickles")
 _OPENING_PACKETS = 3  # a SYN, an ACK and the first data
 _USUAL_LABEL_LENGTH = 6
@@ -60,7 +62,8 @@ def fill_columns(records: np.ndarray) -> np.ndarray:
 
     What happened when inside a connection is not on record, so the result is an estimate.
     """
-    present = list(records.dtype.names or ())
+    present = [name for name in records.dtype.names or () if name in COLUMNS]
+    records = records[present]
     absent = [name for name in (*EVIDENCE_NAMES, "ip_protocol", "unsolicited") if name not in present]
     filled = np.zeros(len(records), row_dtype(tuple(COLUMNS[name] for name in present + absent)))
     filled[present] = records

@@ -23,7 +23,8 @@ _RIDGE = 1e-4
 _ROUNDS, _VECTORS_PER_ROUND, _ANCHORS_PER_ROUND = 4, 48, 1200
 _NEWTON_STEPS = 25
 _SLACK = 0.1  # a row that is no further than this from its margin needs no vector
-_PROBES, _RIVALS = 256, 1024
+_PROBES, _RIVALS = 384, 1024
+_KIND_COLUMNS = ("protocol_type", "service")  # lessons that differ in these are different behaviours
 
 
 class Margins(NamedTuple):
@@ -97,11 +98,13 @@ def _steps_between(
         return _kernel(left.points, right.points, 2 * gamma) * (agree == agreeing)
 
     probes = lessons.take(_draw(lessons.weights * (lessons.shortfalls > _SLACK).any(axis=1), _PROBES, random))
-    nearness = likeness(probes.take(np.arange(len(probes.rows))[::4]), anchors, False).max(axis=0)
+    nearness = likeness(probes.take(np.arange(len(probes.rows))[::6]), anchors, False).max(axis=0)
     rivals = anchors.take(_draw(nearness * anchors.weights, _RIVALS, random))
     if not len(rivals.rows):
         return ()
     conflict, kinship = likeness(probes, rivals, False), likeness(probes, probes, True)
+    for name in _KIND_COLUMNS:
+        kinship *= probes.rows[name][:, None] == probes.rows[name]
     return choose_steps(probes.rows, rivals.rows, conflict, kinship, gamma)
 
 

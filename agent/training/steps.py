@@ -3,13 +3,16 @@
 Each is a step: whether a count is above some value, or a category has some name.
 """
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from featurize.schema import COLUMNS
 from models.svm.encoding import encode
 from models.svm.inputs import Input, Linear, OneOf
 
-_MOST_STEPS = 16
+_MOST_STEPS = 24
 _LEAST_GAIN = 0.08
 _LEAST_LIKENESS = 0.003  # of what there was at first
 _SPLIT_PRICE = 2.5  # a step that cuts through a behaviour would also cut off its next instance
@@ -21,7 +24,7 @@ def choose_steps(
 ) -> tuple[Input, ...]:
     """Greedily, those that part most of the `conflict` (lessons, rivals) and least of the `kinship`.
 
-    That is (lessons, lessons). Each step divides the kernel between the rows that it parts by e.
+    That is (lessons, lessons). Each choice of a step divides the kernel between the rows that it parts by e.
     """
     candidates = _candidates(np.concatenate([lessons, rivals]), gamma**-0.5)
     if not candidates:
@@ -35,7 +38,7 @@ def choose_steps(
         chosen.append(candidates[best])
         conflict = conflict * np.exp(-np.abs(own[:, [best]] - other[:, best]))
         kinship = kinship * np.exp(-np.abs(own[:, [best]] - own[:, best]))
-    return tuple(chosen)
+    return tuple(replace(step, weight=step.weight * count**0.5) for step, count in Counter(chosen).items())
 
 
 def _candidates(rows: np.ndarray, weight: float) -> tuple[Input, ...]:

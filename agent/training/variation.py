@@ -5,10 +5,10 @@ import numpy as np
 from featurize.windows.declarations import WINDOWS
 from featurize.windows.terms import Age, Distinct, Span, Sum
 
-_PACE, _LENGTH = (1 / 3.5, 3.5), (1 / 2, 10)
+_PACE, _LENGTH = (1 / 4, 4), (1 / 2, 10)
 _HISTORY = (1 / 30, 100)  # how much the sensor has seen before is no part of a behaviour
-_DELAY, _SIZE = (1 / 8, 8), (1 / 1.3, 1.3)
-_LONG_SPANS = (Span.HOUR, Span.DAY)
+_DELAY, _SIZE = (1 / 30, 30), (1 / 1.3, 1.3)
+_LENGTH_SHOWN = {Span.MINUTE: 0.5, Span.HOUR: 1, Span.DAY: 1}  # as a power; a long job has filled its minute
 _SIZES = ("early_src_bytes", "early_dst_bytes", "early_packets", "dns_label_length")
 _RATES = ("peak_packets", "peak_replies", "peak_repeats")
 
@@ -32,7 +32,7 @@ def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndar
         if isinstance(reducer, Age):
             by_column[window.name] = factors(_HISTORY)
         elif window.unit != "percent":
-            growth = pace * length if isinstance(reducer, Sum) and reducer.span in _LONG_SPANS else pace
+            growth = pace * length ** (_LENGTH_SHOWN.get(reducer.span, 0) if isinstance(reducer, Sum) else 0)
             growth = np.where(breadth, growth, 1) if isinstance(reducer, Distinct) else growth
             # A count of 1 is often just the connection itself, at any pace.
             by_column[window.name] = np.where(rows[window.name] > 1, growth, sometimes(growth))

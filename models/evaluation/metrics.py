@@ -9,7 +9,7 @@ from models.classes import CLASSES, DOS, NORMAL
 from models.costs import CostMatrix
 
 _ATTACKS = slice(DOS, None)
-_CALIBRATION_EDGES = (0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999)
+_CALIBRATION_EDGES = (0.00001, 0.0001, 0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999)
 
 
 def _share(part: float, whole: float) -> float | None:

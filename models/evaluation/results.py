@@ -8,6 +8,7 @@ import numpy as np
 
 from models.classes import CLASSES, NORMAL
 from models.costs import CostMatrix
+from models.evaluation.incidents import IncidentCounts
 from models.evaluation.metrics import (
     CalibrationBin,
     Confusion,
@@ -58,6 +59,15 @@ class Evaluation:
     by_group: dict[str, Confusion]
     by_attack: dict[str, Confusion]
     """For data that names its attacks, as KDD-99 does."""
+    group_costs: dict[str, float]
+    """What each group's verdicts cost in all, each under its asset's costs if it has one."""
+    assets: list[str]
+    incidents: IncidentCounts | None
+    """None if the data has no addresses or times."""
+
+    @property
+    def average_cost(self) -> float:
+        return sum(self.group_costs.values()) / self.confusion.total
 
     @cached_property
     def confusion(self) -> Confusion:
@@ -100,7 +110,9 @@ class Evaluation:
             "classes": list(CLASSES),
             "confusion_matrix": self.confusion.matrix.tolist(),
             "costs": self.costs.values.tolist(),
-            **self._errors(self.confusion),
+            "assets": self.assets,
+            **self._errors(self.confusion, sum(self.group_costs.values())),
+            "incidents": self.incidents and self.incidents.as_json(),
             "unlabelled_connections": self.unlabelled,
             "expected_misses": self.expected_misses,
             "expected_false_alarms": self.expected_false_alarms,
@@ -108,11 +120,13 @@ class Evaluation:
             "attack": _detection_json(self.detections[ANY_ATTACK]),
             "per_class": {name: _detection_json(self.detections[name]) for name in CLASSES},
             "calibration": [vars(each) for each in self.calibration],
-            "per_group": {name: self._errors(confusion) for name, confusion in self.by_group.items()},
+            "per_group": {
+                name: self._errors(each, self.group_costs[name]) for name, each in self.by_group.items()
+            },
             "per_attack": {name: self._errors(confusion) for name, confusion in self.by_attack.items()},
         }
 
-    def _errors(self, confusion: Confusion) -> dict[str, float | None]:
+    def _errors(self, confusion: Confusion, cost: float | None = None) -> dict[str, float | None]:
         return {
             "connections": confusion.total,
             "false_alarms": confusion.false_alarms,
@@ -120,7 +134,9 @@ class Evaluation:
             "misses": confusion.misses,
             "miss_rate": confusion.miss_rate,
             "error_rate": confusion.error_rate,
-            "average_cost": confusion.average_cost(self.costs),
+            "average_cost": cost / confusion.total
+            if cost is not None and confusion.total
+            else confusion.average_cost(self.costs),
         }
 
 

@@ -19,9 +19,11 @@ from models.evaluation.metrics import Confusion
 from models.model import Model
 
 CONFIDENCE = 0.95
+LOOSEST_SCALE = 100
+"""Beyond this, one quiet day would make an alarm of every unfamiliar connection to come."""
 _RUNGS_PER_DECADE = 1000
 _DECADES = 18
-_RUNGS = range(-_DECADES * _RUNGS_PER_DECADE, _DECADES * _RUNGS_PER_DECADE + 1)
+_RUNGS = range(-_DECADES * _RUNGS_PER_DECADE, round(math.log10(LOOSEST_SCALE)) * _RUNGS_PER_DECADE + 2)
 _TRADE_OFF_SCALES = np.logspace(-4, 4, 33)
 
 
@@ -92,7 +94,7 @@ def require_tunable(model: Model) -> None:
 
 
 def tune(model: Model, snapshots: ScoredSnapshots, costs: CostMatrix, limit: float) -> OperatingPoint:
-    """The scaling of `costs` that flags most while the false-alarm rate stays under `limit`."""
+    """The scaling of `costs`, up to LOOSEST_SCALE, that flags most with a false-alarm rate under `limit`."""
     require_tunable(model)
     normal_connections = int((snapshots.classes == NORMAL).sum())
     allowed = false_alarms_allowed(normal_connections, limit)

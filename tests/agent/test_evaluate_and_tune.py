@@ -12,9 +12,10 @@ import pytest
 from agent.cli.main import run
 from agent.datasets import Source, load_datasets
 from models.classes import CLASSES
-from models.costs import CUP_COSTS, read_costs, write_costs
-from models.evaluation.tuning import scale_costs
+from models.costs import CUP_COSTS, CostMatrix, read_costs, write_costs
+from models.evaluation.tuning import LOOSEST_SCALE, scale_costs
 from models.model_file import load_model, save_model
+from tests.support import site_traffic
 from tests.support.kdd_text import HEADER, SYN_FLOOD, kdd_line, write_lines
 
 PCAPS = Path(__file__).parents[2] / "pcaps"
@@ -142,3 +143,100 @@ def test_training_data_is_recognised_under_another_name(command, tmp_path, data)
     flags = ["tune", "--data", data, "--max-false-alarm-rate", 0.9, "--out", tmp_path / "costs.csv"]
     assert f"was trained on {data}" in command(*flags, "--model", tmp_path / "site.model").err
     assert "was trained on" not in command(*flags, "--model", "kdd99").err
+
+
+def labelled(name):
+    return "--pcap", PCAPS / f"{name}.pcap", "--labels", PCAPS / f"{name}.labels.csv"
+
+
+def evaluated(command, *flags):
+    return json.loads(command("evaluate", *flags, "--json").out)
+
+
+@pytest.mark.parametrize("name", ["flood", "break-in"])
+def test_records_give_the_results_of_their_capture(command, tmp_path, name):
+    records, labels = tmp_path / "records.csv", labelled(name)[2:]
+    command("--pcap", PCAPS / f"{name}.pcap", "--records", records)
+
+    def results(*source):
+        command("tune", *source, "--max-false-alarm-rate", 0.2, "--out", tmp_path / "costs.csv")
+        result = evaluated(command, *source)
+        counts = [result["incidents"][key] for key in ("opened", "attacks_named", "false_incidents")]
+        return result["confusion_matrix"], counts, read_costs(tmp_path / "costs.csv")
+
+    assert results("--data", records, *labels) == results(*labelled(name))
+
+
+def test_incidents_are_the_sensors_and_each_attack_is_timed(command):
+    alerts = map(json.loads, command("--pcap", PCAPS / "break-in.pcap").out.splitlines())
+    incidents = evaluated(command, *labelled("break-in"))["incidents"]
+    assert incidents["opened"] == len({alert["flow_id"] for alert in alerts})
+    assert (incidents["attacks"], incidents["attacks_named"], incidents["false_incidents"]) == (2, 2, 0)
+    scan, guessing = incidents["per_attack"]
+    assert (scan["named_as"], guessing["named_as"]) == ("probe", "r2l")
+    assert 2 <= scan["seconds"] < 5 and scan["tries"] == pytest.approx(60 * scan["seconds"], abs=2)
+    assert re.search(r"r2l from [\d.]+ +40 +r2l ", command("evaluate", *labelled("break-in")).out)
+
+
+def test_an_incident_is_false_only_where_the_labels_say_normal(command, tmp_path):
+    scan = PCAPS / "scan.pcap"
+    assert evaluated(command, "--benign", scan)["incidents"]["false_incidents"] == 1
+    assert "False incidents" in command("evaluate", "--benign", scan).out
+    labels = write_lines(tmp_path / "labels.csv", "class,dest_ip", "normal,198.18.0.0/16")
+    incidents = evaluated(command, "--pcap", scan, "--labels", labels)["incidents"]
+    assert (incidents["opened"], incidents["false_incidents"]) == (1, 0)
+
+
+def test_many_sources_are_one_attack_and_a_quiet_one_is_not_named(command, tmp_path):
+    def forged_flood(scene, host, times):
+        for time in times(0.001):
+            site_traffic.Connection(scene, scene.remote(), host, 80, time + 100).knock()
+
+    flood = site_traffic.site_capture(tmp_path, forged_flood, 0, connections=3000)
+    labels = write_lines(tmp_path / "flood.csv", "class,dest_ip", "normal,", f"dos,{flood.host}")
+    quiet = site_traffic.site_capture(tmp_path, site_traffic.beacons, 0, connections=5)
+    result = evaluated(command, "--pcap", flood.path, "--labels", labels, *quiet.labelled("r2l"))
+    assert [(each["subject"], each["named_as"]) for each in result["incidents"]["per_attack"]] == [
+        (f"from many sources against {flood.host}", "dos"),
+        (f"from {quiet.host}", None),
+    ]
+
+
+def test_a_label_for_the_sender_of_unasked_answers_matches(command, tmp_path):
+    capture = site_traffic.site_capture(tmp_path, site_traffic.unasked_answers, 0)
+    [attack] = evaluated(command, *capture.labelled("probe"))["incidents"]["per_attack"]
+    assert (attack["subject"], attack["connections"]) == (f"from {capture.host}", 150)
+
+
+def test_rows_without_addresses_have_no_incidents(command, data):
+    assert evaluated(command, "--data", data)["incidents"] is None
+
+
+@pytest.mark.parametrize("as_records", [False, True])
+def test_an_assets_costs_apply_to_its_connections(command, tmp_path, as_records):
+    values = CUP_COSTS.values.copy()
+    values[1:] = 0.5  # no verdict is better than another for an attack, so everything passes
+    values[range(5), range(5)], values[0, 1:] = 0, 1e30
+    write_costs(CostMatrix(values), tmp_path / "lax.csv")
+    asset = "[[assets]]", 'name = "lab"', 'networks = ["198.19.211.173"]', 'costs = "lax.csv"'
+    config, source = ["--config", write_lines(tmp_path / "config.toml", *asset)], labelled("scan")
+    if as_records:
+        command(*source[:2], "--records", tmp_path / "records.csv")
+        source = "--data", tmp_path / "records.csv", *source[2:]
+    assert evaluated(command, *source)["misses"] < 50
+
+    result = evaluated(command, *source, *config)
+
+    assert (result["misses"], result["assets"], result["incidents"]["opened"]) == (500, ["lab"], 0)
+    assert result["average_cost"] == pytest.approx(0.5 * 500 / result["connections"])
+    text = command("tune", *source, *config, "--max-false-alarm-rate", 0.5, "--out", tmp_path / "new.csv").out
+    assert "assets keep their own costs" in text and re.search(r"tuned .* 500 ", text)
+
+
+def test_tuning_on_a_quiet_day_says_that_it_loosens_and_stops_in_time(command, tmp_path):
+    out = tmp_path / "costs.csv"
+    text = command(
+        "tune", "--benign", PCAPS / "ordinary.pcap", "--max-false-alarm-rate", 0.9, "--out", out
+    ).out
+    assert "This loosens the costs" in text and "tuning stops at" in text
+    assert read_costs(out) == scale_costs(CUP_COSTS, LOOSEST_SCALE)

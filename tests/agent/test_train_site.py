@@ -1,4 +1,4 @@
-"""Adapting the default model. Most tests train on a twentieth of the bundled examples, to be quick."""
+"""Adapting the default model to a site."""
 
 import json
 import tempfile
@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 
 from agent.datasets import Source, load_datasets, streaming
-from agent.training import adaptation
-from agent.training import site_examples as site_examples
-from models.classes import NORMAL
+from agent.training import adaptation, spool
+from agent.training.correction import correct, measure_margins
+from agent.training.site_examples import ExamplePool
+from models.classes import NORMAL, R2L
 from models.model_file import load_model
-from models.training.examples import Examples, load_examples
+from models.training.examples import load_examples
+from tests.support import site_traffic
 from tests.support.command import SAMPLES, SCAN, read_csv, run_command
 from tests.support.learning import labelled_snapshots, write_kdd_file
-from tools.corpus.traffic.scene import Scene
-from tools.corpus.traffic.tcp import Connection
-from tools.corpus.traffic.wire import WHOLE, in_order, write_pcap
+from tests.support.site_traffic import site_capture
+from tools.corpus.traffic.wire import WHOLE, write_pcap
 
 ORDINARY = SAMPLES / "ordinary.pcap"
 ATTACKS = ("scan", "flood", "guessing")
@@ -36,9 +37,7 @@ def out(tmp_path):
 
 
 @pytest.fixture
-def train(capfd, out, monkeypatch):
-    few = Examples(*(array[::20] for array in load_examples()))
-    monkeypatch.setattr(adaptation, "load_examples", lambda: few)
+def train(capfd, out):
     return lambda *arguments: run_command(capfd, "train", *arguments, "--out", out)
 
 
@@ -50,27 +49,83 @@ def rates(capfd, model, *source):
     return json.loads(run_command(capfd, "evaluate", *source, "--model", model, "--json").out)
 
 
-def test_trusted_health_checks_go_quiet_and_attacks_are_still_caught(capfd, out, tmp_path):
-    scene, checks = Scene("daily checks"), tmp_path / "checks"
-    monitor = scene.local()
-    for index, address in enumerate(scene.subnet(60)):  # a single round, which looks like a sweep
-        Connection(scene, monitor, scene.host_at(address), 5432, index / 10).open().close()
-    checks.mkdir()
-    for day in range(4):
-        write_pcap(checks / f"{day}.pcap", in_order(scene.packets), 1_700_000_000 + day * 86_400, WHOLE)
-    balancers = {alert["src_ip"] for alert in run_command(capfd, "--pcap", checks).alerts}
-    assert balancers
+def flagged(capfd, model, capture):
+    """The share of the host's connections that are flagged, and how many of the others are."""
+    result = rates(capfd, model, *capture.labelled("r2l"))
+    return 1 - result["miss_rate"], result["false_alarms"]
 
-    result = run_command(capfd, "train", "--benign", checks, SCAN, "--trust", *balancers, "--out", out)
 
-    assert "that you vouched for" in result.out
-    assert not any(address in result.out for address in balancers)
-    assert run_command(capfd, "--pcap", checks, "--model", out).alerts == []
-    assert card(out)["training_traffic"]["false_alarms"]["after"] < 10
-    for name in ATTACKS:
-        assert rates(capfd, out, *labelled(name))["miss_rate"] < 0.1
-    false_alarms = card(out)["held_out"]["false_alarms"]
-    assert false_alarms["after"] < false_alarms["before"] / 10
+@pytest.mark.parametrize(
+    ("habit", "kind"),
+    [
+        (site_traffic.small_uploads, "r2l"),
+        (site_traffic.long_names, "probe"),
+        (site_traffic.large_pings, "dos"),
+        (site_traffic.beacons, "u2r"),
+        (site_traffic.bulk_uploads, "r2l"),
+    ],
+)
+def test_an_attack_that_only_this_site_knows_is_learned(habit, kind, train, capfd, out, tmp_path):
+    taught, later = site_capture(tmp_path, habit, 10), site_capture(tmp_path, habit, 11, pace=1.5)
+    share, false_alarms = flagged(capfd, "default", later)
+    assert share < 0.2
+
+    assert "It tells them from" in train(*taught.labelled(kind)).out
+
+    share, false_alarms_after = flagged(capfd, out, later)
+    assert share >= 0.8 and false_alarms_after <= false_alarms
+    assert (later.host, kind) in {
+        (alert["src_ip"], alert["ids"]["class"])
+        for alert in run_command(capfd, "--pcap", later.path, "--model", out).alerts
+    }
+
+
+def test_trusted_jobs_stay_quiet_at_other_paces_and_attacks_are_still_caught(train, capfd, out, tmp_path):
+    habits = site_traffic.inventory, site_traffic.scripted_logins
+    jobs = [site_capture(tmp_path, habit, 10, connections=60) for habit in habits]
+    assert all(flagged(capfd, "default", job)[0] > 0.5 for job in jobs)
+
+    result = train("--benign", SCAN, *(job.path for job in jobs), "--trust", *(job.host for job in jobs))
+
+    assert "that you vouched for" in result.out and "Held-out attack examples" in result.out
+    assert not any(job.host in result.out for job in jobs)
+    for habit in habits:
+        for day, (pace, connections) in enumerate([(2, 60), (3, 120), (1 / 3, 60), (1, 200)], start=11):
+            later = site_capture(tmp_path, habit, day, connections, pace)
+            assert run_command(capfd, "--pcap", later.path, "--model", out).alerts == []
+    guessing = [
+        site_capture(tmp_path, site_traffic.form_guessing, day, 60).labelled("r2l") for day in (10, 11)
+    ]
+    for source in (*guessing, *map(labelled, ATTACKS)):
+        assert rates(capfd, out, *source)["misses"] <= rates(capfd, "default", *source)["misses"] + 3
+
+
+def test_vouching_for_a_plain_attack_is_reported_as_a_loss(train, out):
+    result = train("--benign", SCAN, "--trust", attacker("scan"))
+    kept, unseen = (card(out)[f"{name}_attacks_recognised"]["probe"] for name in ("bundled", "held_out"))
+    assert unseen["after"] < kept["after"] <= kept["before"] == unseen["before"]
+    assert "  group " in result.out
+
+
+def test_probabilities_away_from_a_lesson_stay_as_they_were_calibrated():
+    default, bundled = load_model("default"), load_examples()
+    ordinary = bundled.take(bundled.classes == NORMAL)
+    lessons = ordinary.take(np.arange(50))._replace(classes=np.full(50, R2L), weights=np.ones(50))
+    lessons.rows["early_src_bytes"], lessons.rows["dns_label_length"] = 60_000, 63
+
+    model = correct(default, measure_margins(default, lessons), measure_margins(default, bundled))
+
+    assert len(model.inputs) > len(default.inputs)
+    assert (model.decide(model.probabilities(lessons.rows)) == R2L).mean() > 0.9
+    before, after = (
+        np.log(each.probabilities(ordinary.rows)[:, 1:].sum(axis=1)) for each in (default, model)
+    )
+    assert np.quantile(np.abs(after - before), 0.95) < 0.2
+
+
+def test_the_default_model_is_kept_when_it_gets_the_site_right(train, out):
+    assert "saved as it is" in train("--benign", ORDINARY).out
+    assert np.array_equal(load_model(out).machine.coefficients, load_model("default").machine.coefficients)
 
 
 @pytest.mark.parametrize(("name", "kind"), [("scan", "probe"), ("flood", "dos"), ("guessing", "r2l")])
@@ -96,7 +151,9 @@ def test_only_a_label_that_names_the_host_vouches_for_it(src_ip, vouches, train,
 
 
 @pytest.mark.parametrize("method", ["b-svm", "ow-svm", "mc-svm"])
-def test_the_last_quarter_is_held_out_and_the_card_says_so(method, train, capfd, out):
+def test_the_last_quarter_is_held_out_and_the_card_says_so(method, train, capfd, out, monkeypatch):
+    few = load_examples().thinned(200)
+    monkeypatch.setattr(adaptation, "load_examples", lambda: few)
     result = train("--benign", ORDINARY, "--method", method)
     [dataset] = load_datasets([Source((str(ORDINARY),))])
     model, connections = load_model(out), len(dataset.record_rows)
@@ -115,6 +172,7 @@ def test_the_last_quarter_is_held_out_and_the_card_says_so(method, train, capfd,
 
 
 def test_a_held_out_group_reaches_the_saved_model_but_not_the_tested_one(train, out, tmp_path, monkeypatch):
+    monkeypatch.setattr("models.training.scales._STEPS", 50)
     rows = [f"{SAMPLES / name}.pcap,{SAMPLES / name}.labels.csv,{name}" for name in ("ordinary", *ATTACKS)]
     (tmp_path / "manifest.csv").write_text("\n".join(["capture,labels,group", *rows]))
     result = train("--manifest", tmp_path / "manifest.csv", "--from-scratch")
@@ -127,12 +185,27 @@ def test_a_held_out_group_reaches_the_saved_model_but_not_the_tested_one(train, 
     assert misses["before"] < misses["after"]
 
 
-def test_records_are_screened_as_their_capture_is(train, capfd, out, tmp_path):
-    records, labels = tmp_path / "records.csv", tmp_path / "labels.csv"
-    records.write_text(run_command(capfd, "features", "--pcap", SCAN).out)
-    labels.write_text("class\nnormal\n")
-    assert f"{attacker('scan')}: probe" in train("--data", records, "--labels", labels).out
-    assert card(out)["connections_left_out"] == 500
+def test_records_give_the_same_model_and_report_as_their_capture(train, capfd, out, tmp_path):
+    job = site_capture(tmp_path, site_traffic.scripted_logins, 10, connections=60)
+    (folder := tmp_path / "records").mkdir()
+    for number, capture in enumerate((job.path, SCAN)):
+        run_command(capfd, "--pcap", capture, "--records", folder / f"{number}.csv")
+
+    def trained(*sources):
+        report = train("--benign", *sources, "--trust", job.host).out
+        return report, load_model(out).machine.coefficients.tolist(), card(out)
+
+    from_captures = trained(job.path, SCAN)
+    assert trained(folder) == from_captures
+    assert card(out)["connections_left_out"] == 500 and "that you vouched for" in from_captures[0]
+
+
+@pytest.mark.parametrize("trusted", [False, True])
+def test_the_sender_of_unasked_answers_is_the_suspect(trusted, train, out, tmp_path):
+    capture = site_capture(tmp_path, site_traffic.unasked_answers, 10)
+    result = train("--benign", capture.path, *(["--trust", capture.host] * trusted))
+    assert (f"--trust {capture.host}" in result.out) != trusted
+    assert card(out)["connections_left_out"] == (0 if trusted else 150)
 
 
 def test_counts_do_not_depend_on_the_batches(train, out, monkeypatch):
@@ -143,23 +216,20 @@ def test_counts_do_not_depend_on_the_batches(train, out, monkeypatch):
         return load_model(out).card["sources"], card(out)["connections_left_out"], totals
 
     whole = counts()
-    monkeypatch.setattr(streaming, "join_snapshots", lambda batches, _: (
-        part for snapshots in batches for part in np.split(snapshots, range(50, len(snapshots), 50))
-    ))  # fmt: skip
+    monkeypatch.setattr(streaming, "BATCH_RECORDS", 50)
+    monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", 0)
     assert counts() == whole
 
 
-def test_a_pool_stays_bounded_and_keeps_the_balance_of_its_weights(monkeypatch):
-    monkeypatch.setattr(site_examples, "_ROWS_PER_CLASS", 500)
-    pool = site_examples.Pool(site_examples.Emphasis(factor=2, most_weight=1000))
-    for batch in range(100):
-        pool.add(
-            Examples(np.full(300, batch), np.zeros(300, np.int8), np.full(300, 30.0), np.full(300, "site"))
-        )
-    [examples] = pool.examples()
-    assert len(examples.rows) == 500
-    assert examples.weights.sum() == pytest.approx(1000)
-    assert np.average(examples.rows < 50, weights=examples.weights) == pytest.approx(0.5, abs=0.1)
+def test_a_pool_stays_bounded_and_keeps_the_balance_of_its_weights():
+    pool, batch = ExamplePool(500), load_examples().take(np.arange(300))
+    for number in range(100):
+        ones, groups = np.ones(300), np.full(300, str(number))
+        pool.add(batch._replace(classes=np.zeros(300, np.int8), weights=ones, groups=groups))
+    assert len(pool.examples.rows) == 500
+    assert pool.examples.weights.sum() == pytest.approx(30_000, rel=0.2)
+    is_early = pool.examples.groups.astype(int) < 50
+    assert np.average(is_early, weights=pool.examples.weights) == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize(

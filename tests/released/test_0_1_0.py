@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from agent.api import CLASSES, Detector
 from agent.cli.settings import load_settings
 from models.costs import read_costs
 from models.kdd import read_records
@@ -98,8 +99,21 @@ def test_the_site_model_is_evaluated_on_records(command):
     assert report["false_alarm_rate"] == 0 and report["miss_rate"] < 0.05
 
 
-def test_records_are_evaluated_with_no_model_named(command):
-    assert class_sizes(command("evaluate", *RECORDS, "--json")) == {"normal": 40, "probe": 500, "r2l": 59}
+def test_the_default_model_judges_records_much_as_it_does_their_captures(command):
+    result = command("evaluate", *RECORDS, "--json")
+    assert class_sizes(result) == {"normal": 40, "probe": 500, "r2l": 59}
+    assert "scored.csv: these records lack newer columns" in result.err
+    captures = (part for name in ("guessing", "scan") for part in ("--pcap", SAMPLES / f"{name}.pcap"))
+    report = json.loads(result.out)
+    direct = json.loads(command("evaluate", *captures, "--labels", "labels.csv", "--json").out)
+    assert (report["model"], report["incidents"]["attacks_named_with_class"]) == ("default", 2)
+    assert report["false_alarms"] == direct["false_alarms"]
+    assert report["misses"] == pytest.approx(direct["misses"], abs=5)
+
+
+def test_the_python_interface_scores_records():
+    verdicts = Detector().score(read_records("features.csv.gz").rows).verdicts
+    assert (verdicts == CLASSES.index("probe")).sum() == pytest.approx(500, abs=10)
 
 
 def test_costs_are_tuned_on_records(command):

@@ -13,7 +13,7 @@ from agent.outputs.files import replace_atomically
 if TYPE_CHECKING:
     from models.evaluation.results import Evaluation
 
-_GROUPS_SHOWN = 30
+_ROWS_SHOWN = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     with announce_compiling(), replace_atomically(args.report) if args.report else nullcontext() as draft:
         setup = EvaluationSetup.load(args, output=args.report)
         setup.warn_of_training_data("the figures flatter it")
-        evaluation = evaluate(setup.model, setup.costs, setup.datasets)
+        evaluation = evaluate(setup.policy, setup.datasets)
         if draft:
             draft.write_text(_page(setup, evaluation), encoding="utf-8", errors="backslashreplace")
     if args.json:
@@ -45,8 +45,8 @@ def _page(setup: EvaluationSetup, evaluation: "Evaluation") -> str:
     from models.evaluation.report.page import render_page
     from models.evaluation.tuning import trade_off
 
-    snapshots = score_snapshots(setup.model, setup.datasets)
-    return render_page(evaluation, trade_off(setup.model, snapshots, setup.costs))
+    snapshots = score_snapshots(setup.policy, setup.datasets)
+    return render_page(evaluation, trade_off(setup.policy.model, snapshots, setup.policy.costs))
 
 
 def _print_tables(evaluation: "Evaluation") -> None:
@@ -54,7 +54,8 @@ def _print_tables(evaluation: "Evaluation") -> None:
 
     print(printable(sections.introduction(evaluation)))
     shown = [table(evaluation) for table in (sections.errors, sections.confusion_matrix, sections.detection)]
+    shown += sections.incidents(evaluation, _ROWS_SHOWN)
     if len(evaluation.by_group) > 1:
-        shown.append(sections.groups(evaluation, _GROUPS_SHOWN))
+        shown.append(sections.groups(evaluation, _ROWS_SHOWN))
     for section in shown:
         print(*sections.text_lines(section, printable), sep="\n")

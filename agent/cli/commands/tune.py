@@ -3,6 +3,7 @@
 import argparse
 import sys
 import textwrap
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
@@ -55,20 +56,40 @@ def run(args: argparse.Namespace) -> int:
     with announce_compiling(), replace_atomically(args.out) as draft:
         setup = EvaluationSetup.load(args, output=args.out)
         setup.warn_of_training_data("the limit may not hold on other traffic")
-        snapshots = score_snapshots(setup.model, setup.datasets)
-        tuned = tune(setup.model, snapshots, setup.costs, args.max_false_alarm_rate)
+        model, costs, limit = setup.policy.model, setup.policy.costs, args.max_false_alarm_rate
+        snapshots = score_snapshots(setup.policy, setup.datasets)
+        tuned = tune(model, snapshots, costs, limit)
         write_costs(tuned.costs, draft)
     with redirect_stdout(sys.stderr if stream_named(args.out) == STANDARD_OUTPUT else sys.stdout):
-        print(printable(f"Wrote {args.out}: {_change(tuned.scale)} as in {setup.costs.name}."))
-        _print_effect(
-            operating_point(setup.model, snapshots, setup.costs, 1), tuned, args.max_false_alarm_rate
-        )
+        print(printable(f"Wrote {args.out}: {_change(tuned.scale)} as in {costs.name}."))
+        for remark in _remarks(tuned.scale, has_assets=bool(setup.policy.assets)):
+            print(textwrap.fill(remark, _LINE_WIDTH))
+        _print_effect(operating_point(model, snapshots, costs, 1), tuned, limit)
     return 0
 
 
 def _change(scale: float) -> str:
     dearer, factor = ("a miss", scale) if scale >= 1 else ("a false alarm", 1 / scale)
     return f"{dearer} costs {factor:.4g} times as much"
+
+
+def _remarks(scale: float, has_assets: bool) -> Iterator[str]:
+    from models.evaluation.tuning import LOOSEST_SCALE
+
+    if scale > 1:
+        yield (
+            "This loosens the costs: the old ones already meet the limit, and the new ones flag more. "
+            "Keep the old ones unless you want to spend the allowance on fewer misses."
+        )
+    if scale >= LOOSEST_SCALE:
+        yield f"The limit allows still more, but tuning stops at {LOOSEST_SCALE} times."
+    if scale < 1 / LOOSEST_SCALE:
+        yield (
+            "Costs this strict pass most attacks. Check with `ids-agent --pcap` that the data holds none, "
+            "and teach the model harmless jobs with `ids-agent train --trust`."
+        )
+    if has_assets:
+        yield "The assets keep their own costs, and their false alarms count towards the limit."
 
 
 def _print_effect(before: "OperatingPoint", after: "OperatingPoint", limit: float) -> None:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from models.classes import CLASSES
+from models.evaluation.metrics import Confusion
 from models.evaluation.results import ANY_ATTACK, Evaluation
 from models.evaluation.tuning import OperatingPoint
 
@@ -18,15 +19,17 @@ _COLOURS = dict(zip(CLASSES, ("#009e73", "#d55e00", "#0072b2", "#cc79a7", "#e69f
 _INK = "#222222"
 _PERCENT = FuncFormatter(lambda share, _: f"{share * 100:.6g}%")
 _LABEL_PIXELS = (45, 14)
-_CALIBRATION_TICKS = (0.0001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.9999)
-_CALIBRATION_MARGIN = 0.00002
+_CALIBRATION_TICKS = (0.00001, 0.001, 0.1, 0.5, 0.9, 0.999, 0.99999)
+_CALIBRATION_MARGIN = 0.000001
+_NONE = 0.3  # of one connection: where a count of 0 is drawn
+_PADDING = 1.5
 
 
 def roc_chart(evaluation: Evaluation) -> bytes | None:
     if not any(each.roc for each in evaluation.detections.values()):
         return None
     axes = _axes("False-positive rate", "Recall")
-    floor = _log_rate_axis(axes, evaluation.confusion.total)
+    floor = _log_rate_axis(axes, "x", evaluation.confusion.total)
     for name, each in evaluation.detections.items():
         if each.roc is None:
             continue
@@ -44,12 +47,14 @@ def roc_chart(evaluation: Evaluation) -> bytes | None:
 def calibration_chart(evaluation: Evaluation) -> bytes:
     axes = _axes("Probability of attack, by the model", "Share that were attacks")
     limits = (_CALIBRATION_MARGIN, 1 - _CALIBRATION_MARGIN)
-    points = np.clip([(each.expected_share, each.actual_share) for each in evaluation.calibration], *limits)
+    shares = np.array([(each.expected_share, each.actual_share) for each in evaluation.calibration])
+    points, is_pure = np.clip(shares, *limits), np.isin(shares[:, 1], (0, 1))
     axes.set(xscale="logit", yscale="logit", xlim=limits, ylim=limits)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set(ticks=_CALIBRATION_TICKS, major_formatter=_PERCENT, minor_locator=NullLocator())
     axes.plot(limits, limits, color="grey", linestyle="--", linewidth=1)
-    axes.plot(*points.T, color=_COLOURS["probe"], marker="o", clip_on=False)
+    for chosen, style, fill in ((~is_pure, "o-", _COLOURS["probe"]), (is_pure, "o", "white")):
+        axes.plot(*points[chosen].T, style, color=_COLOURS["probe"], markerfacecolor=fill, clip_on=False)
     return _svg(axes)
 
 
@@ -58,13 +63,14 @@ def trade_off_chart(evaluation: Evaluation, points: Sequence[OperatingPoint]) ->
     if not points or now.false_alarm_rate is None or now.miss_rate is None:
         return None
     axes = _axes("False-alarm rate", "Miss rate")
-    floor = _log_rate_axis(axes, now.attack.negatives)
-    rates = [
-        (max(each.confusion.false_alarm_rate or 0, floor), each.confusion.miss_rate or 0) for each in points
-    ]
+    floors = _log_rate_axis(axes, "x", now.attack.negatives), _log_rate_axis(axes, "y", now.attack.positives)
+
+    def place(confusion: Confusion) -> tuple[float, float]:
+        return max(confusion.false_alarm_rate or 0, floors[0]), max(confusion.miss_rate or 0, floors[1])
+
+    rates = [place(each.confusion) for each in points]
     axes.plot(*np.transpose(rates), color=_COLOURS["probe"], marker=".")
-    _mark(axes, max(now.false_alarm_rate, floor), now.miss_rate, _INK)
-    axes.set_ylim(bottom=0)
+    _mark(axes, *place(now), _INK)
     _label_decades(axes, {each.scale: rate for each, rate in zip(points, rates, strict=True)})
     return _svg(axes)
 
@@ -78,11 +84,14 @@ def _axes(x_label: str, y_label: str) -> Axes:
     return axes
 
 
-def _log_rate_axis(axes: Axes, connections: int) -> float:
-    """Returns the left edge, which stands for a rate of 0: it is below one connection in all."""
-    floor = 0.5 / connections
-    axes.set(xscale="log", xlim=(floor, 1))
-    axes.xaxis.set(major_formatter=_PERCENT, minor_locator=NullLocator())
+def _log_rate_axis(axes: Axes, name: str, connections: int) -> float:
+    """Returns the place that stands for a rate of 0, a little inside the edge."""
+    floor = _NONE / connections
+    axes.set(**{f"{name}scale": "log", f"{name}lim": (floor / _PADDING, _PADDING)})
+    decades = [10.0**-power for power in range(len(str(connections)))]
+    axis = axes.xaxis if name == "x" else axes.yaxis
+    axis.set_ticks([floor, *decades], ["none", *map(_PERCENT, decades)])
+    axis.set_minor_locator(NullLocator())
     return floor
 
 

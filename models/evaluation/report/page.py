@@ -11,17 +11,18 @@ from models.evaluation.report.sections import Section
 from models.evaluation.results import Evaluation
 from models.evaluation.tuning import OperatingPoint
 
+_INCIDENTS_SHOWN = 100
 _ROC_CAPTION = (
     "Each class against the rest, by its probability. Dots mark the operating point under these costs, "
-    "which can lie off a curve since a verdict weighs all five probabilities. The left edge stands for 0."
+    "which can lie off a curve since a verdict weighs all five probabilities."
 )
 _CALIBRATION_CAPTION = (
     "Connections in bands of probability. Above the dashed line, attacks were more "
-    "common than the model expected. The edges stand for 0 and 100%."
+    "common than the model expected. Hollow points, at the edges, had no attacks or nothing else."
 )
 _TRADE_OFF_CAPTION = (
     "The price of a miss against a false alarm, multiplied as labelled. The large dot is these costs; "
-    "ids-agent tune picks a point on this curve."
+    "ids-agent tune picks a point on this curve. Both axes are logarithmic, and start with a place for none."
 )
 
 
@@ -29,6 +30,7 @@ def render_page(evaluation: Evaluation, trade_off: Sequence[OperatingPoint]) -> 
     trade_off_needs = "both normal connections and attacks" if trade_off else "costs that can be changed"
     parts = [
         _table(sections.errors(evaluation), "wide"),
+        *(_table(section, "wide") for section in sections.incidents(evaluation, _INCIDENTS_SHOWN)),
         _table(sections.confusion_matrix(evaluation), "matrix"),
         _table(sections.cost_matrix(evaluation), "matrix"),
         _table(sections.detection(evaluation), "wide"),

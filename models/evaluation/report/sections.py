@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from models.classes import CLASSES
 from models.evaluation.metrics import Confusion
 from models.evaluation.results import Evaluation
+from models.tables.reader import first_few
 
 UNDEFINED = "undefined"
 _MOST_DECIMALS = 6
@@ -37,10 +39,11 @@ def decimal(value: float | None) -> str:
 
 def introduction(evaluation: Evaluation) -> str:
     left_out = f"; {evaluation.unlabelled:,} unlabelled left out" if evaluation.unlabelled else ""
+    assets = f" and those of {first_few(evaluation.assets)}" if evaluation.assets else ""
     return (
-        f"Model {evaluation.model_name} ({evaluation.method}), costs {evaluation.costs.name}, "
+        f"Model {evaluation.model_name} ({evaluation.method}), costs {evaluation.costs.name}{assets}, "
         f"{evaluation.confusion.total:,} labelled connections{left_out}. "
-        f"Average cost {decimal(evaluation.confusion.average_cost(evaluation.costs))}."
+        f"Average cost {decimal(evaluation.average_cost)}."
     )
 
 
@@ -61,6 +64,44 @@ def errors(evaluation: Evaluation) -> Section:
         [[name, percent(rate), f"{actual:,}", f"{expected:,.1f}"] for name, rate, actual, expected in rows],
         "Expected is the model's own estimate, which leaves out kinds of attack that it does not know.",
     )
+
+
+def incidents(evaluation: Evaluation, most: int) -> Iterator[Section]:
+    """The totals, then the attacks with the unnamed ones first, then the false incidents."""
+    if not (counts := evaluation.incidents):
+        return
+    totals = {
+        "incidents opened": counts.opened,
+        "false incidents": len(counts.false_incidents),
+        "labelled attacks": len(counts.attacks),
+        "named in an alert": len(counts.named),
+        "named with their class": counts.named_with_class,
+    }
+    yield Section("Incidents", ["", "count"], [[name, f"{count:,}"] for name, count in totals.items()])
+
+    def place(source: str) -> str:
+        return f" in {Path(source).name}" if len(evaluation.sources) > 1 else ""
+
+    if ranked := sorted(counts.attacks, key=lambda attack: (bool(attack.named_as), -(attack.seconds or 0))):
+        rows = [
+            [f"{each.attack_class} {each.subject}{place(each.source)}", f"{each.connections:,}"]
+            + (
+                [each.named_as, f"{each.tries:,}", f"{each.seconds:,.1f}"]
+                if each.named_as
+                else ["not named", "", ""]
+            )
+            for each in ranked[:most]
+        ]
+        note = "Tries are the connections begun by the first alert, and seconds count from the first packet."
+        header = ["", "connections", "named as", "tries", "seconds"]
+        yield Section("Time to the first alert", header, rows, note + _others(len(ranked), most))
+    if false := counts.false_incidents:
+        rows = [[each.headline + place(each.source), each.attack_class] for each in false[:most]]
+        yield Section("False incidents", ["", "class"], rows, _others(len(false), most).strip())
+
+
+def _others(count: int, shown: int) -> str:
+    return f" --json lists all {count:,}." if count > shown else ""
 
 
 def confusion_matrix(evaluation: Evaluation) -> Section:
