@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does, before NumPy is imported
+
 SHARED = Path(__file__).parents[2] / "shared"
 SHARED_DATA = Path(os.environ.get("IDS_AGENT_DATA", SHARED / "data"))
 NO_PUBLIC_DATA = "the public data is not part of the project; set IDS_AGENT_DATA"

@@ -7,8 +7,10 @@ from featurize.windows.terms import Age, Distinct, Span, Sum
 
 _PACE, _LENGTH = (1 / 4, 4), (1 / 2, 10)
 _HISTORY = (1 / 30, 100)  # how much the sensor has seen before is no part of a behaviour
+_FAMILIARITY = (1, 3000)  # and what was new in a short capture is known to a sensor that has run for days
 _DELAY, _SIZE = (1 / 30, 30), (1 / 1.3, 1.3)
 _LENGTH_SHOWN = {Span.MINUTE: 0.5, Span.HOUR: 1, Span.DAY: 1}  # as a power; a long job has filled its minute
+_MOST = np.iinfo(np.uint16).max
 _SIZES = ("early_src_bytes", "early_dst_bytes", "early_packets", "dns_label_length")
 _RATES = ("peak_packets", "peak_replies", "peak_repeats")
 
@@ -26,9 +28,12 @@ def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndar
     # A job may come round to the same targets more often, or reach more of them.
     breadth, within = random.random(len(rows)) < 0.5, sometimes(pace)
     by_column = {name: factors(_SIZE) for name in _SIZES} | dict.fromkeys(_RATES, within)
-    by_column["early_milliseconds"] = factors(_DELAY)
+    delays = (rows["early_milliseconds"] + 0.5) * factors(_DELAY)
+    is_familiar, added = random.random(len(rows)) < reach / 3, {}
     for window in WINDOWS:
         reducer = window.reducer
+        if window.background and window.unit != "percent":
+            added[window.name] = is_familiar * (sometimes(factors(_FAMILIARITY)) - 1)
         if isinstance(reducer, Age):
             by_column[window.name] = factors(_HISTORY)
         elif window.unit != "percent":
@@ -37,7 +42,7 @@ def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndar
             # A count of 1 is often just the connection itself, at any pace.
             by_column[window.name] = np.where(rows[window.name] > 1, growth, sometimes(growth))
     varied = rows.copy()
-    for name in by_column.keys() & set(rows.dtype.names or ()):
-        values = rows[name]
-        varied[name] = np.clip(np.rint(values * by_column[name]), values > 0, np.iinfo(values.dtype).max)
+    varied["early_milliseconds"] = np.minimum(delays, _MOST)
+    for name, growth in by_column.items():
+        varied[name] = np.clip(np.rint(rows[name] * growth + added.get(name, 0)), rows[name] > 0, _MOST)
     return varied

@@ -170,7 +170,7 @@ def test_records_give_the_results_of_their_capture(command, tmp_path, name):
 def test_incidents_are_the_sensors_and_each_attack_is_timed(command):
     alerts = map(json.loads, command("--pcap", PCAPS / "break-in.pcap").out.splitlines())
     incidents = evaluated(command, *labelled("break-in"))["incidents"]
-    assert incidents["opened"] == len({alert["flow_id"] for alert in alerts})
+    assert incidents["opened"] == sum(alert["ids"]["incident"]["state"] == "new" for alert in alerts)
     assert (incidents["attacks"], incidents["attacks_named"], incidents["false_incidents"]) == (2, 2, 0)
     scan, guessing = incidents["per_attack"]
     assert (scan["named_as"], guessing["named_as"]) == ("probe", "r2l")
@@ -195,7 +195,9 @@ def test_many_sources_are_one_attack_and_a_quiet_one_is_not_named(command, tmp_p
     flood = site_traffic.site_capture(tmp_path, forged_flood, 0, connections=3000)
     labels = write_lines(tmp_path / "flood.csv", "class,dest_ip", "normal,", f"dos,{flood.host}")
     quiet = site_traffic.site_capture(tmp_path, site_traffic.beacons, 0, connections=5)
-    result = evaluated(command, "--pcap", flood.path, "--labels", labels, *quiet.labelled("r2l"))
+    result = evaluated(
+        command, "--pcap", flood.path, "--labels", labels, *quiet.labelled("r2l"), "--model", "kdd99"
+    )
     assert [(each["subject"], each["named_as"]) for each in result["incidents"]["per_attack"]] == [
         (f"from many sources against {flood.host}", "dos"),
         (f"from {quiet.host}", None),

@@ -64,6 +64,6 @@ def test_calibration_compares_each_band_with_its_share_of_attacks():
 def test_expected_errors_sum_over_passed_and_flagged_connections():
     probabilities = np.array([[0.9, 0.1, 0, 0, 0], [0.8, 0.1, 0.1, 0, 0], [0.25, 0.75, 0, 0, 0]])
     scored = LabelledScores(probabilities, np.array([NORMAL, NORMAL, DOS]), np.array([NORMAL, DOS, DOS]))
-    evaluation = Evaluation("model", "b-svm", CUP_COSTS, [], scored, 0, {}, {})
+    evaluation = Evaluation("model", "b-svm", CUP_COSTS, [], scored, 0, {}, {}, {}, [], None)
     assert evaluation.expected_misses == pytest.approx(0.1 + 0.2)
     assert evaluation.expected_false_alarms == pytest.approx(0.25)
