@@ -13,6 +13,7 @@ from models.svm.encoding import encode
 from models.svm.inputs import Input, Linear, OneOf
 
 _MOST_STEPS = 24
+_SHORTLIST, _CHOICES_PER_SHORTLIST = 96, 6
 _LEAST_GAIN = 0.08
 _LEAST_LIKENESS = 0.003  # of what there was at first
 _SPLIT_PRICE = 2.5  # a step that cuts through a behaviour would also cut off its next instance
@@ -30,14 +31,22 @@ def choose_steps(
     if not candidates:
         return ()
     own, other = ((encode(candidates, rows) > 0).astype(np.float32) for rows in (lessons, rivals))
-    chosen, least = [], _LEAST_LIKENESS * conflict.sum()
+    chosen: list[Input] = []
+    least = _LEAST_LIKENESS * conflict.sum()
+
+    def gains(steps: np.ndarray) -> np.ndarray:
+        left, right = own[:, steps], other[:, steps]
+        return _parted_share(conflict, left, right) - _SPLIT_PRICE * _parted_share(kinship, left, left)
+
     while len(chosen) < _MOST_STEPS and conflict.sum() > least:
-        gains = _parted_share(conflict, own, other) - _SPLIT_PRICE * _parted_share(kinship, own, own)
-        if gains[best := int(gains.argmax())] < _LEAST_GAIN:
+        if len(chosen) % _CHOICES_PER_SHORTLIST == 0:
+            shortlist = np.argsort(-gains(np.arange(len(candidates))), kind="stable")[:_SHORTLIST]
+        if (offers := gains(shortlist)).max() < _LEAST_GAIN:
             break
+        best = shortlist[offers.argmax()]
         chosen.append(candidates[best])
-        conflict = conflict * np.exp(-np.abs(own[:, [best]] - other[:, best]))
-        kinship = kinship * np.exp(-np.abs(own[:, [best]] - own[:, best]))
+        conflict = np.where(own[:, [best]] == other[:, best], conflict, conflict / np.e)
+        kinship = np.where(own[:, [best]] == own[:, best], kinship, kinship / np.e)
     return tuple(replace(step, weight=step.weight * count**0.5) for step, count in Counter(chosen).items())
 
 

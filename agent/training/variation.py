@@ -19,7 +19,7 @@ def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndar
     """A variant of each row. At a `reach` of 0 it is the row itself, and at 1 it may differ in full."""
 
     def factors(bounds: tuple[float, float]) -> np.ndarray:
-        return np.exp(random.uniform(*np.log(bounds), len(rows)) * reach)
+        return np.exp(random.uniform(np.log(bounds[0]), np.log(bounds[1]), len(rows)) * reach)
 
     def sometimes(each: np.ndarray) -> np.ndarray:
         return np.where(random.random(len(rows)) < 0.5, each, 1)

@@ -59,7 +59,7 @@ def _rule(text: str) -> Suppression:
 def run(args: argparse.Namespace) -> int:
     from agent.cli.startup import announce_compiling
     from agent.datasets.streaming import SourceStreams
-    from agent.training import adaptation, kdd, wording
+    from agent.training import adaptation, wording
     from models.costs import CUP_COSTS, read_costs
     from models.model_file import save_model
 
@@ -69,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
     with announce_compiling(), replace_atomically(args.out) as draft:
         streams = SourceStreams(list_sources(args))
         if _has_only_kdd_columns(streams):
+            from agent.training import kdd  # scikit-learn takes longer to import than most sites to train
+
             if args.trust:
                 raise SettingsError(
                     "--trust is for captures and their records; KDD files are learned as labelled"

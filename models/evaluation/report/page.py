@@ -30,7 +30,6 @@ def render_page(evaluation: Evaluation, trade_off: Sequence[OperatingPoint]) -> 
     trade_off_needs = "both normal connections and attacks" if trade_off else "costs that can be changed"
     parts = [
         _table(sections.errors(evaluation), "wide"),
-        *(_table(section, "wide") for section in sections.incidents(evaluation, _INCIDENTS_SHOWN)),
         _table(sections.confusion_matrix(evaluation), "matrix"),
         _table(sections.cost_matrix(evaluation), "matrix"),
         _table(sections.detection(evaluation), "wide"),
@@ -43,6 +42,7 @@ def render_page(evaluation: Evaluation, trade_off: Sequence[OperatingPoint]) -> 
         ),
         _figure("Calibration", charts.calibration_chart(evaluation), _CALIBRATION_CAPTION),
         _table(sections.calibration(evaluation), "narrow"),
+        *(_table(section, "wide") for section in sections.incidents(evaluation, _INCIDENTS_SHOWN)),
     ]
     if len(evaluation.by_group) > 1:
         parts.append(_table(sections.groups(evaluation), "wide"))
