@@ -12,13 +12,14 @@ from agent.datasets.records import order_of_start
 from agent.labels.matching import as_acted
 from agent.training.first_pass import FirstPass
 from agent.training.spool import Batch, Spool
-from agent.training.variation import vary
+from agent.training.variation import repeat, vary
 from featurize.schema import COLUMNS
 from models.classes import NORMAL, UNLABELLED
 from models.training.examples import EXAMPLE_ROW, Examples, join_examples
 
 _ANCHORS_PER_CLASS, _LESSONS_PER_CLASS, _VARIANTS = 10_000, 600, 1500
 _ORDINARY_PER_BATCH = 2048  # unless there are attacks to tell them from
+_REPEAT_WEIGHT = 0.5
 _CELL = 0.5  # records whose logarithms agree this closely in every column are one example
 _TELLING_POSITION = 10  # an attack's connections before this one look like any others
 
@@ -57,15 +58,27 @@ class SiteExamples:
         self._anchors = ExamplePool(_ANCHORS_PER_CLASS)
         self._lessons = {each: ExamplePool(_LESSONS_PER_CLASS) for each in (ATTACK, VOUCHED, PRESUMED)}
 
-    def add(self, emphasis: Emphasis | None, examples: Examples) -> None:
-        (self._lessons[emphasis] if emphasis else self._anchors).add(examples)
+    def add(
+        self,
+        emphasis: Emphasis | None,
+        records: np.ndarray,
+        classes: np.ndarray,
+        weights: np.ndarray,
+        group: str,
+    ) -> None:
+        pool = self._lessons[emphasis] if emphasis else self._anchors
+        pool.add(_merged(records, classes, weights, group))
+        if emphasis in (ATTACK, VOUCHED) and len(records):
+            again, originals = repeat(records)
+            pool.add(_merged(again, classes[originals], weights[originals], group).scaled(_REPEAT_WEIGHT, 0))
 
     @property
     def anchors(self) -> Examples:
         return self._anchors.examples
 
     def originals(self) -> Examples:
-        return join_examples([self.anchors, *(pool.examples for pool in self._lessons.values())])
+        examples = join_examples([self.anchors, *(pool.examples for pool in self._lessons.values())])
+        return examples.take(examples.frequencies > 0)
 
     def lessons(self) -> Examples:
         """With variants, which weigh as much as the originals and add no connections."""
@@ -99,8 +112,7 @@ def gather_site_examples(
             for emphasis, weights in _weigh(batch, has_attacks).items():
                 for site, chosen in ((trial, ~suspect & ~held_out), (final, ~suspect)):
                     rows = np.flatnonzero(chosen & (weights > 0))
-                    examples = _merged(batch.records.take(rows), batch.classes[rows], weights[rows], group)
-                    site.add(emphasis, examples)
+                    site.add(emphasis, batch.records.take(rows), batch.classes[rows], weights[rows], group)
     return trial, final, left_out
 
 

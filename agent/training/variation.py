@@ -1,7 +1,9 @@
-"""The same behaviour on another day: faster or slower, for longer, and over another path."""
+"""The same behaviour on another day: again, faster or slower, for longer, and over another path."""
 
 import numpy as np
 
+from agent.datasets.records import fill_columns, order_of_start
+from featurize.schema import COLUMNS, SECOND
 from featurize.windows.declarations import WINDOWS
 from featurize.windows.terms import Age, Distinct, Span, Sum
 
@@ -13,13 +15,33 @@ _LENGTH_SHOWN = {Span.MINUTE: 0.5, Span.HOUR: 1, Span.DAY: 1}  # as a power; a l
 _MOST = np.iinfo(np.uint16).max
 _SIZES = ("early_src_bytes", "early_dst_bytes", "early_packets", "dns_label_length")
 _RATES = ("peak_packets", "peak_replies", "peak_repeats")
+_MOST_REPEATED = 1000
+_PAUSES = (0, 600 * SECOND)
+_UNWINDOWED = [name for name in COLUMNS if name not in {window.name for window in WINDOWS}]
+
+
+def repeat(records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The records as they would be if their connections were made again, and the position of each original.
+
+    Targets are no longer new then, which changes what the windows count.
+    """
+    order = order_of_start(records)[:_MOST_REPEATED]
+    span = np.ptp(records["start"][order]) + SECOND
+    delays = np.cumsum([0, *(span + pause for pause in _PAUSES)]).repeat(len(order))
+    originals = np.tile(order, 1 + len(_PAUSES))
+    rounds = records.take(originals)
+    rounds["start"] += delays
+    rounds["end"] += delays
+    return fill_columns(rounds[_UNWINDOWED])[len(order) :], originals[len(order) :]
 
 
 def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndarray:
     """A variant of each row. At a `reach` of 0 it is the row itself, and at 1 it may differ in full."""
 
     def factors(bounds: tuple[float, float]) -> np.ndarray:
-        return np.exp(random.uniform(np.log(bounds[0]), np.log(bounds[1]), len(rows)) * reach)
+        # Most lie near the bounds, where they keep a step from being set close to what was seen.
+        places = random.beta(0.6, 0.6, len(rows))
+        return (bounds[0] * (bounds[1] / bounds[0]) ** places) ** reach
 
     def sometimes(each: np.ndarray) -> np.ndarray:
         return np.where(random.random(len(rows)) < 0.5, each, 1)
