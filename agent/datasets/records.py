@@ -114,6 +114,7 @@ def _derived(snapshots: np.ndarray) -> dict[str, np.ndarray]:
     packets, is_query = snapshots["src_packets"].astype(np.int64), snapshots["dns_query"] > 0
     is_ignored = (snapshots["stalled"] > 0) & (snapshots["src_bytes"] > 0) & (snapshots["dst_bytes"] == 0)
     return {
+        "unsolicited": (packets == 0) & (snapshots["ip_protocol"] != TCP),
         "login_guesses": snapshots["login_failures"],
         "requests": np.where(is_query & (snapshots["ip_protocol"] == UDP), packets, 0),
         "trickles": np.maximum(packets - _OPENING_PACKETS, 0) * is_ignored,
