@@ -100,7 +100,7 @@ def adapt(streams: SourceStreams, plan: Plan) -> Adaptation:
         streams.warn_of_idle_labels()
         with _status("training"), blaming([source.name for source in streams.sources]):
             _require_labels(first_passes)
-            earlier, everything, left_out = gather_site_examples(first_passes, spool)
+            earlier, everything, left_out = gather_site_examples(first_passes, spool, plan.from_scratch)
             model = learner.learn(everything)
             fitted = _errors(first_passes, spool, learner, model, only_held_out=False)
         with _status("training again without the held-out parts, to test on them"):

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.datasets.records import order_of_start
+from agent.datasets.records import as_snapshots, order_of_start
 from agent.labels.matching import as_acted
 from agent.training.first_pass import FirstPass
 from agent.training.spool import Batch, Spool
 from agent.training.variation import repeat, vary
 from featurize.schema import COLUMNS
 from models.classes import NORMAL, UNLABELLED
-from models.training.examples import EXAMPLE_ROW, Examples, join_examples
+from models.training.examples import EXAMPLE_ROW, Examples, join_examples, select_examples
 
 _ANCHORS_PER_CLASS, _LESSONS_PER_CLASS, _VARIANTS = 10_000, 600, 1500
 _ORDINARY_PER_BATCH = 2048  # unless there are attacks to tell them from
@@ -34,6 +34,8 @@ class Emphasis(NamedTuple):
 
 
 ATTACK, VOUCHED, PRESUMED = Emphasis(4, 2000, 1), Emphasis(10, 4000, 1), Emphasis(1, 300, 0.3)
+TRUSTED = Emphasis(3, 600, 0.8)
+"""For a job that passes today, and may not when it runs faster."""
 
 
 class ExamplePool:
@@ -45,10 +47,9 @@ class ExamplePool:
         self.examples = _merged(np.zeros(0, EXAMPLE_ROW), np.zeros(0, np.int8), np.zeros(0), "")
 
     def add(self, examples: Examples) -> None:
-        if len(examples.rows):
-            self._thinnings += 1
-            joined = join_examples([self.examples, examples])
-            self.examples = joined.thinned(self._rows_per_class, seed=self._thinnings)
+        self._thinnings += 1
+        joined = join_examples([self.examples, examples])
+        self.examples = joined.thinned(self._rows_per_class, seed=self._thinnings)
 
 
 class SiteExamples:
@@ -56,7 +57,9 @@ class SiteExamples:
 
     def __init__(self) -> None:
         self._anchors = ExamplePool(_ANCHORS_PER_CLASS)
-        self._lessons = {each: ExamplePool(_LESSONS_PER_CLASS) for each in (ATTACK, VOUCHED, PRESUMED)}
+        self._lessons = {
+            each: ExamplePool(_LESSONS_PER_CLASS) for each in (ATTACK, VOUCHED, TRUSTED, PRESUMED)
+        }
 
     def add(
         self,
@@ -68,9 +71,14 @@ class SiteExamples:
     ) -> None:
         pool = self._lessons[emphasis] if emphasis else self._anchors
         pool.add(_merged(records, classes, weights, group))
-        if emphasis in (ATTACK, VOUCHED) and len(records):
+        if emphasis in (ATTACK, VOUCHED, TRUSTED):
             again, originals = repeat(records)
             pool.add(_merged(again, classes[originals], weights[originals], group).scaled(_REPEAT_WEIGHT, 0))
+
+    def add_as_bundled(self, records: np.ndarray, classes: np.ndarray, group: str) -> None:
+        """For training from scratch, which owes nothing to the default model's verdicts."""
+        order = order_of_start(records)
+        self._anchors.add(select_examples(as_snapshots(records.take(order)), classes[order], group))
 
     @property
     def anchors(self) -> Examples:
@@ -97,7 +105,7 @@ class SiteExamples:
 
 
 def gather_site_examples(
-    first_passes: Sequence[FirstPass], spool: Spool
+    first_passes: Sequence[FirstPass], spool: Spool, from_scratch: bool
 ) -> tuple[SiteExamples, SiteExamples, int]:
     """The examples without the held-out part, those with it, and how many connections were left out."""
     trial, final, left_out = SiteExamples(), SiteExamples(), 0
@@ -108,11 +116,15 @@ def gather_site_examples(
         group = f"site {group_numbers.setdefault(name, len(group_numbers))}"
         for batch, suspect in first_pass.replay(spool):
             left_out += int(suspect.sum())
-            held_out = first_pass.held_out(batch)
-            for emphasis, weights in _weigh(batch, has_attacks).items():
-                for site, chosen in ((trial, ~suspect & ~held_out), (final, ~suspect)):
-                    rows = np.flatnonzero(chosen & (weights > 0))
-                    site.add(emphasis, batch.records.take(rows), batch.classes[rows], weights[rows], group)
+            kinds = {} if from_scratch else _weigh(batch, has_attacks)
+            for site, chosen in ((trial, ~suspect & ~first_pass.held_out(batch)), (final, ~suspect)):
+                if from_scratch and (chosen := chosen & (batch.classes != UNLABELLED)).any():
+                    site.add_as_bundled(batch.records.compress(chosen), batch.classes[chosen], group)
+                for emphasis, weights in kinds.items():
+                    if len(rows := np.flatnonzero(chosen & (weights > 0))):
+                        site.add(
+                            emphasis, batch.records.take(rows), batch.classes[rows], weights[rows], group
+                        )
     return trial, final, left_out
 
 
@@ -125,8 +137,8 @@ def _weigh(batch: Batch, has_attacks: bool) -> dict[Emphasis | None, np.ndarray]
     return {
         None: anchors,
         ATTACK: _attack_weights(batch),
-        # A trusted job that passes today may not when it runs faster.
-        VOUCHED: 1.0 * (batch.trusted | (is_normal & ~is_right & ~batch.presumed)),
+        VOUCHED: 1.0 * (is_normal & ~is_right & ~batch.presumed),
+        TRUSTED: 1.0 * (batch.trusted & is_right),
         PRESUMED: 1.0 * (batch.presumed & ~is_right),
     }
 
