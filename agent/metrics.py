@@ -117,8 +117,10 @@ def _table(pipeline: Pipeline) -> Iterator[Metric]:
 def _verdicts(pipeline: Pipeline) -> Iterator[Metric]:
     sums = pipeline.statistics
     yield counter("connections", "Scored connections.", _by_class(sums.connections), "verdict")
-    yield counter("expected_misses", "Sum of P(attack) over passed connections.", sums.expected_misses)
-    yield counter("expected_false_alarms", "Sum of P(normal) over flagged ones.", sums.expected_false_alarms)
+    yield counter("expected_misses", "Passed connections that were probably hostile.", sums.expected_misses)
+    yield counter(
+        "expected_false_alarms", "Flagged connections that were probably normal.", sums.expected_false_alarms
+    )
     bounds = [*map(str, DELAY_BUCKETS), "+Inf"]
     yield HistogramMetricFamily(
         "ids_verdict_delay_seconds",

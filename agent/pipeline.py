@@ -111,7 +111,7 @@ class Pipeline:
         scores = self._verdicts.score(snapshots)
         self.alerter.observe(snapshots, scores)
         final = snapshots["final"].copy()
-        self.statistics.add_records(final, scores)
+        self.statistics.add_records(snapshots, scores)
         scored_at = time.time_ns() if self._is_live else snapshots["snapshot_time"]
         self.statistics.add_delays((scored_at - snapshots["start"])[snapshots["first"]])
         if self._keeps_history or self.policy.labels is not None:

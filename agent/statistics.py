@@ -11,6 +11,8 @@ from models.verdicts import SnapshotScores
 DELAY_BUCKETS = (1.0, 2.0, 2.5, 3.0, 4.0, 5.0, 10.0, 30.0, 120.0)
 """Upper bounds in seconds. A connection is held for 2 s before its first snapshot."""
 
+_MINUTE = 60 * SECOND
+
 
 class Statistics:
     def __init__(self, hindsight_misses: Callable[[], float]) -> None:
@@ -18,6 +20,7 @@ class Statistics:
         self.connections = np.zeros(len(CLASSES), np.int64)
         self._foreseen_misses = 0.0
         self.expected_false_alarms = 0.0
+        self._minute = self._flagged_this_minute = 0
         self.delays = np.zeros(len(DELAY_BUCKETS) + 1, np.int64)
         self.delay_sum = 0.0
 
@@ -25,13 +28,23 @@ class Statistics:
     def expected_misses(self) -> float:
         return self._foreseen_misses + self._hindsight_misses()
 
-    def add_records(self, final: np.ndarray, scores: SnapshotScores) -> None:
-        """Count the snapshots that `final` marks."""
+    def add_records(self, snapshots: np.ndarray, scores: SnapshotScores) -> None:
+        """Count the final ones."""
+        final = snapshots["final"].copy()
         self.connections += np.bincount(scores.verdicts[final], minlength=len(CLASSES))
         passed = scores.verdicts == NORMAL
         passed_sums = (final & passed).astype(np.float64) @ scores.probabilities
         self._foreseen_misses += float(np.delete(passed_sums, NORMAL).sum())
-        self.expected_false_alarms += float(scores.probabilities[final & ~passed, NORMAL].sum(dtype=float))
+        if len(flagged := np.flatnonzero(final & ~passed)):
+            self._add_flagged(snapshots["snapshot_clock"][flagged], scores.probabilities[flagged, NORMAL])
+
+    def _add_flagged(self, clocks: np.ndarray, normal: np.ndarray) -> None:
+        """The model assumes that attacks are rare. Each one flagged this minute makes them less so."""
+        minutes = np.maximum.accumulate(np.maximum(clocks // _MINUTE, self._minute))
+        counts = np.arange(1, len(minutes) + 1) - minutes.searchsorted(minutes)
+        counts[minutes == self._minute] += self._flagged_this_minute
+        self._minute, self._flagged_this_minute = int(minutes[-1]), int(counts[-1])
+        self.expected_false_alarms += float((normal / (normal + (1 - normal) * counts)).sum())
 
     def add_delays(self, nanoseconds: np.ndarray) -> None:
         seconds = np.maximum(nanoseconds, 0) / SECOND

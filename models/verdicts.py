@@ -37,17 +37,26 @@ class Verdicts:
         self._verdict_states = np.zeros(0, _VERDICT_STATE)
 
     def score(self, snapshots: np.ndarray) -> SnapshotScores:
-        """Take the next SNAPSHOT array. Snapshots that have not `changed` keep their connection's score."""
+        """Take the next SNAPSHOT array. Those with nothing new for the model keep their last score."""
         snapshots = np.require(snapshots, requirements=("C", "W"))
         if (highest := int(snapshots["slot"].max(initial=0))) >= len(self._verdict_states):
             former, self._verdict_states = self._verdict_states, np.zeros(2 * highest + 1, _VERDICT_STATE)
             self._verdict_states[: len(former)] = former
         matrices = _decision_matrices(self.model.method, self.model.costs_in_force(self.costs), self.assets)
-        fresh = self.model.probabilities(snapshots, np.flatnonzero(snapshots["changed"] | snapshots["first"]))
+        is_fresh = self.model.needs_scoring(snapshots)
+        fresh = self.model.probabilities(snapshots, np.flatnonzero(is_fresh))
         count = len(snapshots)
         probabilities, latest = np.empty((2, count, _CLASS_COUNT), np.float32)
         scores = SnapshotScores(probabilities, np.empty(count, np.uint8), np.empty(count, np.bool_), latest)
-        _follow(snapshots, fresh, matrices, self.assets.cost_numbers(snapshots), self._verdict_states, scores)
+        _follow(
+            snapshots,
+            is_fresh,
+            fresh,
+            matrices,
+            self.assets.cost_numbers(snapshots),
+            self._verdict_states,
+            scores,
+        )
         return scores
 
 
@@ -59,6 +68,7 @@ def _decision_matrices(method: str, costs: CostMatrix, assets: Assets) -> np.nda
 @compiled(boundscheck=True)
 def _follow(
     snapshots: np.ndarray,
+    is_fresh: np.ndarray,
     fresh: np.ndarray,
     matrices: np.ndarray,
     cost_numbers: np.ndarray,
@@ -69,9 +79,8 @@ def _follow(
     for index in range(len(snapshots)):
         snapshot = snapshots[index]
         verdict_state = verdict_states[snapshot.slot]
-        scored = snapshot.changed or snapshot.first
         undecided = snapshot.first or verdict_state.verdict == NORMAL
-        if scored:
+        if is_fresh[index]:
             for each in range(_CLASS_COUNT):
                 verdict_state.latest[each] = fresh[next_fresh, each]
             next_fresh += 1

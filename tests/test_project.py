@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from featurize.schema import RECORD_COLUMNS
+from featurize.schema import EVIDENCE_NAMES, RECORD_COLUMNS
 from models.model_file import load_model
-from models.training.default_recipe import RECIPE
 from models.training.examples import load_examples
 from tools.make_columns import PAGE, with_current_tables
 
@@ -38,8 +37,8 @@ def test_the_column_table_is_the_schemas():
     assert listed == [column.name for column in RECORD_COLUMNS]
 
 
-def test_the_bundled_model_and_examples_follow_the_recipe():
-    assert load_model("default").inputs == RECIPE.inputs
+def test_the_bundled_model_and_examples_hold_only_columns_that_a_record_keeps_whole():
+    assert set(load_model("default").columns) <= set(EVIDENCE_NAMES)
     assert set(load_examples().classes) == set(range(5))
 
 

@@ -133,12 +133,13 @@ _LOGINS = (
             "logins from this source that ended early"),
     *_count("src_alike_replies", Key.TARGET, Event.ALIKE_REPLY, (_MINUTE,),
             "encrypted replies of one size to slightly different requests"),
+    Window("src_alike_percent_1m",
+           Percent(_rate(Key.TARGET, Event.ALIKE_REPLY), _rate(Key.TARGET, Event.REQUEST)),
+           "percent", "percent of encrypted requests that drew replies of one size", (Event.ALIKE_REPLY,)),
 )
 _ROUTINE = (
     Window("src_target_age", Age(Key.TARGET), "seconds",
            "seconds since this source first tried this host and port", _FIRST_SNAPSHOT, background=True),
-    Window("dest_port_age", Age(Key.SERVICE), "seconds",
-           "seconds for which this service has been observed", _FIRST_SNAPSHOT, background=True),
     _background("dest_port_answers", Key.SERVICE, Event.ANSWER, _HOUR,
                 "answers to anyone from this service", (Event.FAILURE,)),
     _background("dest_one_way_streams", Key.HOST, Event.ONE_WAY_STREAM, _HOUR,

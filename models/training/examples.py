@@ -16,11 +16,13 @@ from models.svm.sample import Sample, thinned_weights
 BUNDLED_EXAMPLES = Path(__file__).parents[1] / "bundled" / "default.examples.npz"
 EXAMPLE_ROW = row_dtype(tuple(COLUMNS[name] for name in EVIDENCE_NAMES))
 
-ATTACK_WEIGHT = 20.0
+ATTACK_WEIGHT = 25.0
 """What one attack weighs in the SVM, however many connections it has."""
-_TELLING_POSITION = 10  # weights rise up to this place in an attack, and fall beyond it
-_UNFINISHED_WEIGHT = 0.2  # a later snapshot can still flag the connection
-_COUNTED_IN_FULL = 50  # an attack's later connections repeat these, and do not make attacks more common
+_TELLING_SHARE, _TELLING_POSITIONS = 0.4, (17, 120)
+"""Weights rise steeply over this share of an attack, within these bounds, and then fall slowly."""
+_STEEPNESS = 6
+_UNFINISHED_WEIGHT = 0.05  # a later snapshot can still flag the connection
+_COUNTED_IN_FULL = 300  # an attack's later connections repeat these, and do not make attacks more common
 _CELL = 0.5  # snapshots whose logarithms agree this closely in every column are one example
 
 
@@ -70,9 +72,8 @@ def _is_last_of_connection(snapshots: np.ndarray) -> np.ndarray:
 
 def _weigh_attack(is_last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     positions, shares = np.arange(1, len(is_last) + 1), np.where(is_last, 1, _UNFINISHED_WEIGHT)
-    weights = (
-        shares * np.minimum(positions / _TELLING_POSITION, 1) ** 3 / np.maximum(positions, _TELLING_POSITION)
-    )
+    telling = np.clip(_TELLING_SHARE * len(is_last), *_TELLING_POSITIONS)
+    weights = shares * np.minimum(positions / telling, 1) ** _STEEPNESS / np.maximum(positions, telling)
     return weights * ATTACK_WEIGHT / weights.sum(), shares * np.minimum(_COUNTED_IN_FULL / positions, 1)
 
 

@@ -32,6 +32,7 @@ ATTACK_COLUMNS = (
 )
 _OVERLAID_SHARE = 0.3
 _BAD_TAP_SHARE = 0.25
+_MADE_OF_ANSWERS = ("reflection", "smurf", "disguised", "syn-ack")
 _LARGE_SHARE = 0.4
 _TRANSFORMED_FILES, _TRANSFORMED_PACKETS = 2, 4000
 
@@ -143,6 +144,9 @@ class Builder:
                 # One lost packet could hide a root prompt.
                 if not variant.startswith("u2r") and dice.chance(_BAD_TAP_SHARE):
                     tap = dice.choice(KEEPING_ATTACKS)
+                # Where the tap is blind to requests, an answer without one says nothing.
+                if tap == "requests-only" and any(word in variant for word in _MADE_OF_ANSWERS):
+                    tap = ""
                 yield partial(self._writer.attack, variant, name, tap, under)
 
     def _ordinary_jobs(self, instances: int) -> Iterator[Job]:

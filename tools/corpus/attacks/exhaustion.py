@@ -81,11 +81,13 @@ def hold_open(style: str, scene: Scene, shared: bool = False) -> Attack:
         dice.spread(3, 3000),
         web.Tls(dice, 2500),
     )
+    drips = style not in _SILENT and (style != "tls" or dice.chance(0.5))
+    if style == "tls" and not drips:  # any fewer are the same packets as a connection pool
+        count, rate = dice.count(900, 1500), max(rate, 30)
     held = dice.spread(10, 150)
     end = count / rate + held
-    drips = style not in _SILENT and (style != "tls" or dice.chance(0.5))
     interval = min(max(dice.spread(1, 15), count * held / _MOST_DRIPS), held / 2.5)
-    capacity = dice.count(100, 1000) if dice.chance(0.25) else count
+    capacity = dice.count(100, 1000) if drips and dice.chance(0.25) else count
     ending, piecemeal = dice.choice(("none", "none", "close", "reset", "server")), dice.chance(0.3)
     sources = [scene.remote() for _ in range(dice.count(3, count / 12))] if shared else [attacker]
     for index, time in enumerate(dice.paced(count, rate)):

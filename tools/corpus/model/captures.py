@@ -1,6 +1,5 @@
 """The corpus as the default model uses it: what is held out, and how much each capture counts."""
 
-import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -12,27 +11,28 @@ from rich.console import Console
 from rich.progress import track
 
 from agent.datasets import Dataset, Source, load_datasets, read_manifest
-from models.classes import UNLABELLED
-from models.training.examples import REAL_TRAFFIC_WEIGHT, Examples, select_examples
+from models.classes import NORMAL
+from models.training.examples import ATTACK_WEIGHT, Examples, select_examples
 
 _HELD_OUT = [
     pattern
     for line in (Path(__file__).parent / "held_out.txt").read_text().splitlines()
     for pattern in line.partition("#")[0].split()
 ]
-_VICTIM_IS_SOURCE = "dos-reflection-dns"
-_MONITORS = ("normal-monitoring", "normal-health-check", "normal-service-checks")
-_ONE_WAY_WEIGHT = 0.15  # with every reply cut away, much ordinary traffic cannot be told from an attack
-_DNS = ("dns-server", "resolver")  # but DNS queries can be told by their form
 _LOADED_AT_ONCE = 50
+
+PUBLIC_WEIGHT, PUBLIC_FREQUENCY = 6.0, 3000.0
+"""Public traffic stands for the bulk of a network's. Attacks and look-alikes are the rare events in it."""
+_BULK_CONNECTIONS = 2000  # a much smaller capture was cut out to show one oddity
+_PUBLIC_ROWS, _STAGED_ROWS = 3000, 70
+_STAGED_WEIGHT, _STAGED_FREQUENCY = 150.0, 300.0
+_DAMPING = 0.7  # beyond those totals, a longer run of one look-alike adds little
 
 
 @dataclass(frozen=True)
 class Capture:
     source: Source
     is_recorded: bool
-    overlay: str = ""
-    """The public group that a generated attack was laid over."""
 
     @property
     def family(self) -> str:
@@ -40,30 +40,26 @@ class Capture:
         return self.source.group.partition("+")[0]
 
     @property
-    def is_unseen(self) -> bool:
-        """No model learns from it, so it can measure the one that is shipped."""
-        return "-heldout-" in self.family
+    def is_public(self) -> bool:
+        return self.family.startswith("public-") and self.family == self.source.group
 
     @property
-    def is_public(self) -> bool:
-        return self.family.startswith("public-")
+    def is_held_out(self) -> bool:
+        return any(fnmatch(self.family, pattern) for pattern in _HELD_OUT)
 
-
-def is_held_out(group: str) -> bool:
-    return any(fnmatch(group, pattern) for pattern in _HELD_OUT)
+    @property
+    def calibration_group(self) -> str:
+        """Probabilities should allow for unseen networks and tools, but not for unheard-of kinds."""
+        return self.family if self.is_recorded or self.family.startswith("public-") else self.source.paths[0]
 
 
 def list_captures(generated: Sequence[Path], recorded: Path) -> list[Capture]:
     """Every generated folder lists the same public captures, which count once."""
     captures = {}
     for folder in generated:
-        with (folder / "attacks.csv").open(newline="") as file:
-            overlays = {Path(row["capture"]).name: row["overlay"] for row in csv.DictReader(file)}
         for source in read_manifest(folder / "manifest.csv"):
-            path = Path(source.paths[0])
-            is_recorded = not path.resolve().is_relative_to(folder.resolve())
-            if source.group != _VICTIM_IS_SOURCE:
-                captures[path] = Capture(source, is_recorded, overlays.get(path.name, ""))
+            path = Path(source.paths[0]).resolve()
+            captures[path] = Capture(source, is_recorded=not path.is_relative_to(folder.resolve()))
     return [
         *captures.values(),
         *(Capture(source, True) for source in read_manifest(recorded / "manifest.csv")),
@@ -76,21 +72,18 @@ def loaded(captures: Sequence[Capture], doing: str) -> Iterator[tuple[Capture, D
     return zip(captures, chain.from_iterable(map(load_datasets, batches)), strict=True)
 
 
-def examples_of(capture: Capture, dataset: Dataset) -> Examples:
-    changed = dataset.rows["changed"]
-    snapshots, classes = dataset.rows[changed], dataset.classes[changed]
-    if capture.family.startswith(_MONITORS):
-        classes[_is_like_a_sweep(snapshots)] = UNLABELLED
-    weight = REAL_TRAFFIC_WEIGHT if capture.is_recorded else 1.0
-    if capture.source.group.endswith("+requests-only") and not capture.family.endswith(_DNS):
-        weight = _ONE_WAY_WEIGHT
-    # Calibration should allow for unseen networks and attack variants, but not for unheard-of protocols.
-    group = Path(dataset.name).name if capture.family.startswith("normal-") else capture.family
-    return select_examples(snapshots, classes, group, weight)
-
-
-def _is_like_a_sweep(snapshots: np.ndarray) -> np.ndarray:
-    """A first round that fails or is never repeated is a sweep, and two more that fail are like retries."""
-    like_retries = (snapshots["source_failed_rate_60s"] >= 0.5) & (snapshots["target_count_60s"] <= 3)
-    sweeping = (snapshots["subnet_new_targets_60s"] >= 9) & (snapshots["fleeting"] == 1)
-    return sweeping & (like_retries | (snapshots["new_target"] == 1))
+def examples_of(capture: Capture, snapshots: np.ndarray, classes: np.ndarray, group: str) -> Examples:
+    examples = select_examples(snapshots, classes, group)
+    if capture.is_public:
+        bulk = min(1, np.count_nonzero(snapshots["final"]) / _BULK_CONNECTIONS) ** 0.5
+        return examples.scaled(PUBLIC_WEIGHT, PUBLIC_FREQUENCY * bulk).thinned(_PUBLIC_ROWS)
+    ordinary = examples.classes == NORMAL
+    if ordinary.any():
+        weight, frequency = (values[ordinary].sum() for values in (examples.weights, examples.frequencies))
+        # A look-alike of few connections must still hold its own against one attack.
+        least = 2 * ATTACK_WEIGHT / weight if ordinary.all() else 0
+        examples = examples.scaled(
+            np.where(ordinary, max(min(_STAGED_WEIGHT / weight, 1) ** _DAMPING, least), 1),
+            np.where(ordinary, min(_STAGED_FREQUENCY / frequency, 1) ** _DAMPING, 1),
+        )
+    return examples.thinned(_STAGED_ROWS)

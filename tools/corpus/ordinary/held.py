@@ -11,7 +11,7 @@ _UPLOAD = b"POST /ingest HTTP/1.1\r\nHost: example.net\r\nTransfer-Encoding: chu
 def idle_pool(scene: Scene) -> None:
     """TLS connections, opened ahead of need and kept alive by TCP, by pings or by rare requests."""
     dice, site = scene.dice, Site(scene, scene.anywhere(), scene.dice.choice((443, 443, 8443)))
-    clients, size = [scene.local() for _ in range(dice.count(1, 4))], dice.count(20, 300)
+    clients, size = [scene.local() for _ in range(dice.count(1, 3))], dice.count(40, 500)
     interval, upkeep = dice.spread(10, 90), dice.choice(("tcp", "ping", "request", "request"))
     used_share = dice.choice((1, 1, dice.uniform(0.3, 1)))
     for time in dice.paced(size, dice.spread(3, 1000)):

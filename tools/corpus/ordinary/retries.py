@@ -62,6 +62,21 @@ def missing_page(scene: Scene) -> None:
                 site.get(site.connect(client, time), path, status).end()
 
 
+def missing_files(scene: Scene) -> None:
+    """Pages and programs that each ask at once for a set of files, most of which have been removed."""
+    dice = scene.dice
+    site, missing_share = Site(scene, scene.anywhere(), dice.choice((80, 80, 8080))), dice.uniform(0.5, 1)
+    paths, keep_alive = [f"/static/{dice.word()}.png" for _ in range(dice.count(8, 35))], dice.chance(0.5)
+    for start in dice.arrivals(dice.count(2, 10), dice.spread(0.01, 0.5)):
+        client = scene.local()
+        kept = site.connect(client, start) if keep_alive else None
+        for time, path in zip(dice.arrivals(len(paths), dice.spread(3, 200), start), paths, strict=True):
+            status = "404 Not Found" if dice.chance(missing_share) else "200 OK"
+            connection = site.get(kept or site.connect(client, time), path, status)
+            if not kept:
+                connection.end()
+
+
 def to_itself(scene: Scene) -> None:
     """A program that wakes itself with datagrams to its own address and port."""
     dice, host = scene.dice, scene.local()
@@ -103,6 +118,7 @@ VARIANTS = {
     ),
     "normal-stale-password-tls": partial(stale_password, ("imaps", "imaps", "pop3s", "smtps", "https-basic")),
     "normal-missing-page": missing_page,
+    "normal-missing-files": missing_files,
     "normal-to-itself": to_itself,
     "normal-hole-punching": hole_punching,
 }

@@ -37,8 +37,10 @@ def multicast(scene: Scene) -> None:
         _rtp(scene, (sender.address, next(sender.ports)), dest, True, _MOST_PACKETS // channels)
 
 
-def _report(scene: Scene, port: int) -> bytes:
+def _report(scene: Scene, port: int, alike: bool) -> bytes:
     dice = scene.dice
+    if alike:  # one message over and over, but for a number at its end
+        return b"<134>app[412]: request handled in %03d ms" % dice.randrange(1000)
     if port == 514:
         return f"<134>Mar  4 09:12:44 host {dice.word()}: ".encode().ljust(dice.count(60, 400), b"x")
     if port == 8125:
@@ -47,16 +49,21 @@ def _report(scene: Scene, port: int) -> bytes:
 
 
 def telemetry(fewest_senders: int, scene: Scene) -> None:
-    """Syslog, StatsD and NetFlow: nothing ever comes back."""
+    """Syslog, StatsD and NetFlow: nothing comes back, or only word that the collector is down."""
     dice, collector = scene.dice, scene.local()
     port, senders = dice.choice((514, 514, 8125, 2055)), dice.count(fewest_senders, 200)
     fresh_sockets = port != 2055 and dice.chance(0.25)  # as the `logger` command does
     rate = dice.spread(1, 20 + senders if fresh_sockets else 500 + 10 * senders)
     hosts = [(host, next(host.ports)) for host in (scene.local() for _ in range(senders))]
+    alike, is_down = port != 2055 and dice.chance(0.5), dice.chance(0.4)
     for time in dice.arrivals(min(int(rate * 120), 3000), rate):
         host, source_port = dice.choice(hosts)
         source = host.address, next(host.ports) if fresh_sockets else source_port
-        scene.add(wire.udp(time, source, (collector.address, port), _report(scene, port)))
+        sent = datagrams.send(
+            scene, wire.udp(time, source, (collector.address, port), _report(scene, port, alike))
+        )
+        if is_down and dice.chance(0.2):
+            datagrams.complain(scene, collector, sent, datagrams.Icmp.PORT_UNREACHABLE)
 
 
 def bulk_udp(scene: Scene) -> None:
