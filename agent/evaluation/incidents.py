@@ -42,7 +42,7 @@ def count_incidents(policy: Policy, dataset: Dataset) -> IncidentCounts | None:
         accused = [_accused(report, dataset, by_actor, by_target) for report in incident.reports]
         for report, clock, chosen in zip(incident.reports, incident.clocks, accused, strict=True):
             time = clock + int(report.example["snapshot_time"][0] - report.example["snapshot_clock"][0])
-            for attack in np.unique(attacks[chosen[classes[chosen] > NORMAL]]).tolist():
+            for attack in _named_by(report, attacks[chosen], classes[chosen]):
                 alerts.setdefault(attack, []).append(_Alert(report, time))
         if np.concatenate([classes[chosen] for chosen in accused]).max(initial=-1) == NORMAL:
             last = incident.reports[-1]
@@ -113,6 +113,14 @@ def _accused(report: Report, dataset: Dataset, by_actor: _Index, by_target: _Ind
         rows = by_actor[address_keys(example["src_ip"])[0]]
     starts, ends = dataset.rows["start"][rows], dataset.rows["end"][rows]
     return rows[(starts <= report.end) & (ends >= report.start)]
+
+
+def _named_by(report: Report, attacks: np.ndarray, classes: np.ndarray) -> list[int]:
+    """Among the accused rows, the attacks of the report's class; failing those, the largest."""
+    if (own := classes == report.attack).any():
+        return np.unique(attacks[own]).tolist()
+    others = attacks[classes > NORMAL]
+    return [int(np.bincount(others).argmax())] if len(others) else []
 
 
 def _describe(dataset: Dataset, subject: str, rows: np.ndarray, alerts: list[_Alert]) -> Attack:

@@ -71,7 +71,7 @@ class SiteExamples:
     ) -> None:
         pool = self._lessons[emphasis] if emphasis else self._anchors
         pool.add(_merged(records, classes, weights, group))
-        if emphasis in (ATTACK, VOUCHED, TRUSTED):
+        if emphasis in (ATTACK, VOUCHED, TRUSTED) and records["start"].any():  # some files have no times
             again, originals = repeat(records)
             pool.add(_merged(again, classes[originals], weights[originals], group).scaled(_REPEAT_WEIGHT, 0))
 

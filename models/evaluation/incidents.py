@@ -14,7 +14,7 @@ class Attack(NamedTuple):
     subject: str
     connections: int
     named_as: str | None = None
-    """The class in the first alert about it, as are the next two None if there was no alert."""
+    """The class in the first alert about it. Without an alert, this and the next two are None."""
     tries: int | None = None
     """Its connections that had begun by then."""
     seconds: float | None = None
