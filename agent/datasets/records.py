@@ -105,6 +105,9 @@ def _snapshots_at(records: np.ndarray, is_first: np.ndarray, clocks: np.ndarray)
     snapshots["duration"][early] *= shares
     is_stream = (snapshots["ip_protocol"] == TCP) & np.isin(snapshots["outcome"], _ESTABLISHED)
     snapshots["still_open"] |= early & is_stream
+    snapshots["stalled"] |= (
+        early & is_stream & ((snapshots["src_bytes"] == 0) | (snapshots["dst_bytes"] == 0))
+    )
     snapshots["first"], snapshots["final"] = is_first, ~early
     snapshots["snapshot_time"] = snapshots["snapshot_clock"] = clocks
     return snapshots
@@ -112,11 +115,14 @@ def _snapshots_at(records: np.ndarray, is_first: np.ndarray, clocks: np.ndarray)
 
 def _derived(snapshots: np.ndarray) -> dict[str, np.ndarray]:
     packets, is_query = snapshots["src_packets"].astype(np.int64), snapshots["dns_query"] > 0
-    is_ignored = (snapshots["stalled"] > 0) & (snapshots["src_bytes"] > 0) & (snapshots["dst_bytes"] == 0)
+    is_ignored = (
+        (snapshots["ip_protocol"] == TCP) & (snapshots["src_bytes"] > 0) & (snapshots["dst_bytes"] == 0)
+    )
+    intervals = snapshots["duration"] * SECOND // SNAPSHOT_INTERVAL
     return {
         "unsolicited": (packets == 0) & (snapshots["ip_protocol"] != TCP),
         "login_guesses": snapshots["login_failures"],
         "requests": np.where(is_query & (snapshots["ip_protocol"] == UDP), packets, 0),
-        "trickles": np.maximum(packets - _OPENING_PACKETS, 0) * is_ignored,
+        "trickles": np.clip(packets - _OPENING_PACKETS, 0, intervals) * is_ignored,
         "dns_label_length": is_query * _USUAL_LABEL_LENGTH,
     }

@@ -20,7 +20,8 @@ from models.training.examples import Examples
 _NORMAL_LOG_ODDS, _ATTACK_LOG_ODDS = 8.0, 4.0  # ordinary traffic must stay quiet when misses are dear
 _STIFFNESS = 0.05  # the price of the change's squared norm
 _RIDGE = 1e-4
-_ROUNDS, _VECTORS_PER_ROUND, _ANCHORS_PER_ROUND = 4, 48, 1200
+_LEAST_ROUNDS, _MOST_ROUNDS, _VECTORS_PER_ROUND, _ANCHORS_PER_ROUND = 4, 8, 48, 1200
+_FAR, _FEW = 0.6, 0.01  # more rounds are made while more than this share of the lessons is so far short
 _NEWTON_STEPS = 25
 _SLACK = 0.1  # a row that is no further than this from its margin needs no vector
 _PROBES, _RIVALS = 384, 1024
@@ -123,28 +124,33 @@ def _widened(model: Model, steps: tuple[Input, ...]) -> Model:
 
 def _fit_change(machine: Machine, lessons: Margins, anchors: Margins, random: np.random.Generator) -> Machine:
     """Each round adds vectors where rows are furthest short, and takes in the anchors that came loose."""
-    vectors, working = lessons.points[:0], lessons
-    is_outside, remaining = np.ones(len(anchors.rows), bool), lessons.shortfalls
-    coefficients = np.zeros((0, len(machine.pairs)))
-    for round_number in range(_ROUNDS + 1):
-        if round_number < _ROUNDS:
-            chosen = _draw(_losses(working, remaining - _SLACK), _VECTORS_PER_ROUND, random)
-            vectors = np.vstack([vectors, working.points[chosen]])
-            coefficients = np.pad(coefficients, ((0, len(chosen)), (0, 0)))
-        kernel = _kernel(working.points, vectors, machine.gamma)
-        wide = vectors.astype(np.float64)
-        penalty = _STIFFNESS * _kernel(wide, wide, machine.gamma) + _RIDGE * np.eye(len(vectors))
-        for pair in range(len(machine.pairs)):
-            coefficients[:, pair] = _solve(kernel, penalty, working, pair, coefficients[:, pair])
-        change = replace(
-            machine, vectors=vectors, coefficients=coefficients, intercepts=np.zeros_like(machine.intercepts)
-        )
-        if round_number < _ROUNDS:
-            losses = _losses(anchors, anchors.shortfalls - anchors.signs * change.decisions(anchors.points))
-            loose = _draw(losses * is_outside, _ANCHORS_PER_ROUND, random)
-            is_outside[loose], working = False, join_margins(working, anchors.take(loose))
-            remaining = working.shortfalls - working.signs * change.decisions(working.points)
-    return change
+    vectors, coefficients = lessons.points[:0], np.zeros((0, len(machine.pairs)))
+    working, remaining, is_outside = lessons, lessons.shortfalls, np.ones(len(anchors.rows), bool)
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        chosen = _draw(_losses(working, remaining - _SLACK), _VECTORS_PER_ROUND, random)
+        vectors = np.vstack([vectors, working.points[chosen]])
+        change = _refit(machine, vectors, np.pad(coefficients, ((0, len(chosen)), (0, 0))), working)
+        losses = _losses(anchors, _remaining(anchors, change))
+        loose = _draw(losses * is_outside, _ANCHORS_PER_ROUND, random)
+        is_outside[loose], working = False, join_margins(working, anchors.take(loose))
+        coefficients, remaining = change.coefficients, _remaining(working, change)
+        is_far = remaining[: len(lessons.rows)].max(axis=1) > _FAR
+        if rounds >= _LEAST_ROUNDS and np.average(is_far, weights=lessons.weights) < _FEW:
+            break
+    return _refit(machine, vectors, coefficients, working)
+
+
+def _refit(machine: Machine, vectors: np.ndarray, coefficients: np.ndarray, margins: Margins) -> Machine:
+    """The change alone, as a machine."""
+    kernel, wide = _kernel(margins.points, vectors, machine.gamma), vectors.astype(np.float64)
+    penalty = _STIFFNESS * _kernel(wide, wide, machine.gamma) + _RIDGE * np.eye(len(vectors))
+    solved = [_solve(kernel, penalty, margins, pair, start) for pair, start in enumerate(coefficients.T)]
+    nothing = np.zeros_like(machine.intercepts)
+    return replace(machine, vectors=vectors, coefficients=np.column_stack(solved), intercepts=nothing)
+
+
+def _remaining(margins: Margins, change: Machine) -> np.ndarray:
+    return margins.shortfalls - margins.signs * change.decisions(margins.points)
 
 
 def _losses(margins: Margins, shortfalls: np.ndarray) -> np.ndarray:

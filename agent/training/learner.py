@@ -14,6 +14,8 @@ from models.errors import DataError
 from models.model import Model
 from models.training.examples import Examples, join_examples
 
+_BUNDLED_WEIGHT = 1e6  # in all, whatever the size of the corpus that they came from
+
 
 @dataclass(frozen=True, eq=False)
 class Learner:
@@ -38,7 +40,9 @@ class Learner:
 
     @cached_property
     def _margins(self) -> Margins:
-        return measure_margins(self.default, self.bundled)
+        return measure_margins(
+            self.default, self.bundled.scaled(_BUNDLED_WEIGHT / self.bundled.weights.sum())
+        )
 
     def _from_scratch(self, examples: Examples) -> Model:
         from models.training.default_recipe import train_on_examples

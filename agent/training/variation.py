@@ -5,7 +5,7 @@ import numpy as np
 from agent.datasets.records import fill_columns, order_of_start
 from featurize.schema import COLUMNS, SECOND
 from featurize.windows.declarations import WINDOWS
-from featurize.windows.terms import Age, Distinct, Span, Sum
+from featurize.windows.terms import Age, Distinct, Span, Sum, Surge
 
 _PACE, _LENGTH = (1 / 4, 4), (1 / 2, 10)
 _HISTORY = (1 / 30, 100)  # how much the sensor has seen before is no part of a behaviour
@@ -50,7 +50,7 @@ def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndar
     # A job may come round to the same targets more often, or reach more of them.
     breadth, within = random.random(len(rows)) < 0.5, sometimes(pace)
     by_column = {name: factors(_SIZE) for name in _SIZES} | dict.fromkeys(_RATES, within)
-    delays = (rows["early_milliseconds"] + 0.5) * factors(_DELAY)
+    rounded_down = {"early_milliseconds": factors(_DELAY)}  # these may reach 0, and leave it
     is_familiar, added = random.random(len(rows)) < reach / 3, {}
     for window in WINDOWS:
         reducer = window.reducer
@@ -58,13 +58,16 @@ def vary(rows: np.ndarray, reach: float, random: np.random.Generator) -> np.ndar
             added[window.name] = is_familiar * (sometimes(factors(_FAMILIARITY)) - 1)
         if isinstance(reducer, Age):
             by_column[window.name] = factors(_HISTORY)
+        elif isinstance(reducer, Surge):
+            rounded_down[window.name] = pace
         elif window.unit != "percent":
             growth = pace * length ** (_LENGTH_SHOWN.get(reducer.span, 0) if isinstance(reducer, Sum) else 0)
             growth = np.where(breadth, growth, 1) if isinstance(reducer, Distinct) else growth
             # A count of 1 is often just the connection itself, at any pace.
             by_column[window.name] = np.where(rows[window.name] > 1, growth, sometimes(growth))
     varied = rows.copy()
-    varied["early_milliseconds"] = np.minimum(delays, _MOST)
+    for name, growth in rounded_down.items():
+        varied[name] = np.minimum((rows[name] + 0.5) * growth, _MOST)
     for name, growth in by_column.items():
         varied[name] = np.clip(np.rint(rows[name] * growth + added.get(name, 0)), rows[name] > 0, _MOST)
     return varied

@@ -172,12 +172,12 @@ def test_the_last_quarter_is_held_out_and_the_card_says_so(method, train, capfd,
 
 
 def test_a_held_out_group_reaches_the_saved_model_but_not_the_tested_one(train, out, tmp_path, monkeypatch):
-    monkeypatch.setattr("models.training.scales._STEPS", 50)
+    monkeypatch.setattr("models.training.scales._STEPS", (50, 50))
     rows = [f"{SAMPLES / name}.pcap,{SAMPLES / name}.labels.csv,{name}" for name in ("ordinary", *ATTACKS)]
     (tmp_path / "manifest.csv").write_text("\n".join(["capture,labels,group", *rows]))
     result = train("--manifest", tmp_path / "manifest.csv", "--from-scratch")
     assert "every fourth group" in result.out
-    assert "recognition of the bundled u2r examples fell" in result.err
+    assert "recognition of the bundled" in result.err and "misses much more of these" in result.err
     assert load_model(out).card["rows"] == card(out)["site_examples"]
     assert card(out)["site_examples"]["r2l"] > 0
     misses = card(out)["held_out"]["misses"]
