@@ -24,7 +24,9 @@ def outcome_of(flow: Any) -> int:
             unasked = role == REPLY and not flow.icmp_answered and not flow.request_missed
             return Outcome.STRAY.value if unasked else Outcome.REPLY.value
     if originator.packets == 0:
-        return Outcome.ONE_WAY.value
+        # A SYN-ACK whose SYN was lost is no sign of a tap that misses a whole direction.
+        is_lone_answer = flow.protocol == TCP and flow.request_missed and responder.sent == 0
+        return Outcome.REPLY.value if is_lone_answer and not is_unsolicited(flow) else Outcome.ONE_WAY.value
     if flow.request_missed and not (originator.spoke or responder.packets or mostly_repeats(originator)):
         return Outcome.REPLY.value
     if flow.protocol == TCP:

@@ -18,6 +18,7 @@ from featurize.flows.icmp import (
 )
 from featurize.flows.keys import connection_key, endpoint_key
 from featurize.flows.packet import add_packet, is_from_originator
+from featurize.flows.requests import claim_lost_request
 from featurize.flows.roles import assign_roles
 from featurize.flows.table import FlowTable, attach, detach, open_flow, take_snapshot, timeout_reason, wake
 from featurize.flows.tcp import starts_anew
@@ -183,4 +184,7 @@ def _relate_icmp(table: FlowTable, slot: Any, request: Any, packet: Any, data: n
         flows[cause].icmp_answered |= role != UNREACHABLE
         flows[cause].icmp_expired |= role == IN_TRANSIT
         wake(table, cause)
+    elif not is_error:
+        # Asked now, while requests still come: by its snapshot a flood may be over, and the allowance spent.
+        flows[slot].request_missed = claim_lost_request(table.requests, flows[slot], True)
     return False

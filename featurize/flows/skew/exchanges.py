@@ -10,20 +10,32 @@ import numpy as np
 
 from featurize.decode.headers import BIG_ENDIAN, layout, read_at
 from featurize.flows.icmp import REPLY, REQUEST, is_icmp, role_of
-from featurize.flows.skew.offsets import LONGEST_SKEW, UNBOUNDED, Offsets, as_client, as_server, narrow, vote
+from featurize.flows.skew.offsets import (
+    ENOUGH_VOTES,
+    LONGEST_SKEW,
+    UNBOUNDED,
+    Offsets,
+    as_client,
+    as_server,
+    narrow,
+    vote,
+)
 from featurize.jit import compiled, helper
 from featurize.jit.intrinsics import fold_multiply
 from featurize.packets import ACK, NO_TIME, RST, SYN, TCP, UDP
 
 _ROWS = 1 << 14
 _SPARING_SHARE = 8  # one connection in so many
-_OVER, _ASKED, _ANSWERED_FIRST, _CONFIRMED_FIRST, _PAIRED, _MAYBE_ASKED = range(6)
+_OVER, _ASKED, _ANSWERED_FIRST, _CONFIRMED_FIRST, _SPENT, _PAIRED, _MAYBE_ASKED = range(7)
+_RUN_OF_ECHOES = 64
 _REQUEST, _REPLY, _SEGMENT, _NO_PART = range(4)
 _FIRST_STATES = (_ASKED, _ANSWERED_FIRST, _MAYBE_ASKED)
 _EXCHANGE = np.dtype(
     [
         ("time", "i8"),  # of the request, or of the reply if that is the latest or only one seen
         ("confirmed", "i8"),  # when the client ended the handshake
+        ("first_time", "i8"),
+        ("repeats", "u4"),  # of the first packet, if that is an echo
         ("tag", "u4"),
         ("number", "u4"),  # what the request and its reply both carry
         ("reply_number", "u4"),  # what the reply and the end of the handshake both carry
@@ -60,10 +72,13 @@ def time_exchanges(
         exchange, tag = exchanges[key % np.uint64(_ROWS)], np.uint32(key >> np.uint64(32))
         is_recent = abs(packet.time - exchange.time) <= LONGEST_SKEW
         if exchange.tag == tag and is_recent and not (exchange.state == _OVER and part == _REQUEST):
-            if exchange.state != _OVER:
+            if is_icmp(packet.protocol) and _follow_run(exchange, offsets, packet, part):
+                exchange.time, exchange.state = packet.time, _SPENT
+            elif exchange.state != _OVER:
                 _continue(exchange, offsets, packet, part, np.uint32(number))
         elif not is_recent or exchange.state == _OVER or (exchange.state >= _PAIRED and part != _SEGMENT):
             exchange.tag, exchange.client_is_lower = tag, _is_from_lower(packet) != (part == _REPLY)
+            exchange.first_time, exchange.repeats = packet.time, 0
             _note(exchange, packet, _FIRST_STATES[part], number)
 
 
@@ -99,6 +114,28 @@ def _is_from_lower(packet: Any) -> bool:
 def _note(exchange: Any, packet: Any, state: int, number: Any) -> None:
     exchange.time, exchange.state = packet.time, state
     exchange.number, exchange.reply_number = number, packet.sequence + 1
+
+
+@helper
+def _follow_run(exchange: Any, offsets: Offsets, packet: Any, part: int) -> bool:
+    """Whether an echo belongs to a run that has been timed.
+
+    Where a flood repeats one number, only the starts of its two directions can be paired.
+    """
+    if exchange.state not in (_ASKED, _ANSWERED_FIRST):
+        return exchange.state == _SPENT
+    if exchange.state == (_ASKED if part == _REQUEST else _ANSWERED_FIRST):
+        exchange.repeats += 1
+        return False
+    elapsed = packet.time - exchange.first_time
+    if exchange.repeats < _RUN_OF_ECHOES or elapsed > LONGEST_SKEW:
+        return False
+    server, client = (packet.src_high, packet.src_low), (packet.dest_high, packet.dest_low)
+    if part == _REQUEST:
+        server, client, elapsed = client, server, -elapsed
+    for _ in range(ENOUGH_VOTES):
+        vote(offsets, as_server(*server), as_client(*client), -elapsed, UNBOUNDED)
+    return True
 
 
 @helper

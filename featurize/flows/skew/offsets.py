@@ -15,11 +15,12 @@ from featurize.schema import SECOND
 
 LONGEST_SKEW = 10 * SECOND
 UNBOUNDED = 2 * LONGEST_SKEW
+ENOUGH_VOTES = 3
 
 _SLOWEST_REPLY = 3 * SECOND // 2  # of a kernel, over any real path
 _LEAST_DELAY = 1000
 _JITTER = SECOND // 10
-_ENOUGH_VOTES, _MOST_VOTES = 3, 16
+_MOST_VOTES = 16
 _HOSTS = 1 << 12
 
 _OFFSET = np.dtype(
@@ -90,7 +91,7 @@ def _vote(offset: Any, skewed: bool, least: int, most: int) -> None:
         offset.least, offset.most = max(offset.least, least), min(offset.most, most)
     else:
         offset.votes = max(offset.votes - 1, 0)
-    offset.trusted = offset.votes >= (1 if offset.trusted else _ENOUGH_VOTES)
+    offset.trusted = offset.votes >= (1 if offset.trusted else ENOUGH_VOTES)
 
 
 @helper(forceinline=True)

@@ -116,6 +116,16 @@ def test_replies_timed_by_another_clock(kinds, seconds, arrange):
     assert summary(records(arrange(skewed(clean, seconds)))) == summary(records(clean))
 
 
+@pytest.mark.parametrize("seconds", [-7, -2.1, -0.3, 2.1, 7])
+def test_a_ping_flood_that_repeats_one_number_shows_its_skew_by_its_start(seconds):
+    hosts, clean = (CLIENTS[0], SERVERS[False][0]), []
+    for time in range(START, START + 4 * SECOND, SECOND // 500):
+        for side, protocol, payload in exchange(None, "ping", 0, False):
+            packet = ip_packet(hosts[side], hosts[1 - side], protocol, payload)
+            clean.append(Sent(time + 50_000 * side, packet, bool(side)))
+    assert summary(records(sorted(skewed(clean, seconds)))) == summary(records(clean))
+
+
 @pytest.mark.parametrize("seconds", [-2.1, 2.1])
 def test_a_live_tap_is_corrected_once_its_skew_has_shown(seconds):
     clean = traffic(("login", "syn flood"), count=600)
@@ -150,6 +160,16 @@ def test_an_answer_whose_request_was_lost_is_not_held_against_its_sender(kind, s
     rng, servers = random.Random(seed), SERVERS[False] + SERVERS[True]
     found = records([each for each in traffic((kind,), seed) if rng.random() > 0.2])
     assert [row for row in found if row["unsolicited"] or (row["src_ip"] in servers and row["failed"])] == []
+
+
+def test_the_last_replies_of_a_lossy_ping_flood_are_excused_like_the_first():
+    rng, hosts, packets = random.Random(0), (CLIENTS[0], SERVERS[False][0]), []
+    for number in range(3000):
+        for side, protocol, payload in exchange(rng, "ping", number, False):
+            packet = ip_packet(hosts[side], hosts[1 - side], protocol, payload)
+            packets.append(Sent(START + number * SECOND // 1000 + 50_000 * side, packet, bool(side)))
+    found = records([each for each in packets if rng.random() > 0.2])
+    assert {row["outcome"] for row in found if row["src_ip"] == hosts[1]} == {"reply"}
 
 
 @pytest.mark.parametrize("kind", ["login", "health check"])
