@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 from agent.cli.messages import PROGRAM, printable
 from agent.errors import InputError
 from agent.outputs.files import replace_atomically, stream_named
+from agent.outputs.summary import FEWEST_WITHOUT_REPLY
 from agent.pipeline import Pipeline
 from agent.statistics import DELAY_BUCKETS
 from featurize.schema import SECOND
@@ -110,7 +111,10 @@ def _table(pipeline: Pipeline) -> Iterator[Metric]:
         "connection_table_capacity", "Connections that the table holds.", pipeline.meter.max_connections
     )
     yield counter("connections_evicted", "Connections ended early by a full table.", table.evictions)
-    yield gauge("one_way_ratio", "Share of recent TCP streams seen in one direction.", table.one_way_share)
+    one_way = 1.0 if table.connections_without_reply >= FEWEST_WITHOUT_REPLY else table.one_way_share
+    yield gauge(
+        "one_way_ratio", "Share of recent TCP streams seen in one direction; 1 with no reply.", one_way
+    )
     yield counter("window_entries_forgotten", "Connections dropped early by a full window.", table.forgotten)
 
 

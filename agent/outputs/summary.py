@@ -9,7 +9,7 @@ from agent.cli.messages import counted
 from featurize.flow_meter import FlowMeter
 from models.classes import ATTACKS, CLASSES, NORMAL
 
-MOSTLY_ONE_WAY, _FEWEST_STREAMS = 0.5, 3
+MOSTLY_ONE_WAY, _FEWEST_STREAMS, FEWEST_WITHOUT_REPLY = 0.5, 3, 20
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Totals:
     forgotten: int = 0
     streams: int = 0
     one_way_streams: int = 0
+    connections_without_reply: int = 0
     connections: Counter[str] = field(default_factory=Counter)
     alerts: Counter[str] = field(default_factory=Counter)
     suppressed: int = 0
@@ -36,7 +37,10 @@ class Totals:
 
     @property
     def one_way_share(self) -> float:
-        return self.one_way_streams / self.streams if self.streams >= _FEWEST_STREAMS else 0.0
+        """Only a TCP stream proves that its other half exists. Without any, total silence is the sign."""
+        if self.streams >= _FEWEST_STREAMS:
+            return self.one_way_streams / self.streams
+        return float(self.connections_without_reply >= FEWEST_WITHOUT_REPLY)
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
@@ -51,6 +55,7 @@ def meter_totals(meter: FlowMeter) -> Totals:
         forgotten=meter.extractor.forgotten,
         streams=meter.extractor.streams,
         one_way_streams=meter.extractor.one_way_streams,
+        connections_without_reply=meter.extractor.connections_without_reply,
     )
 
 
@@ -75,7 +80,12 @@ def packet_lines(totals: Totals) -> list[str]:
     lines = [_packet_line(totals)]
     if totals.dropped:
         lines.append(f"warning: {counted(totals.dropped, 'packet')} dropped before being read")
-    if totals.one_way_share > MOSTLY_ONE_WAY:
+    if totals.one_way_share > MOSTLY_ONE_WAY and totals.streams < _FEWEST_STREAMS:
+        lines.append(
+            "warning: the traffic was seen in one direction only, "
+            "so either nothing answered or the tap misses replies or requests"
+        )
+    elif totals.one_way_share > MOSTLY_ONE_WAY:
         lines.append(
             f"warning: {totals.one_way_share:.0%} of TCP streams were seen in one direction only, "
             "so the tap misses replies or requests; mirror both to see more"

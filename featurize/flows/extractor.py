@@ -9,7 +9,7 @@ from featurize.flows.table import new_table
 from featurize.flows.tracking import ARRIVAL, stamp, track
 from featurize.jit.pool import make_room
 from featurize.packets import NO_TIME, PACKET, PacketBatch
-from featurize.schema import SNAPSHOT
+from featurize.schema import OUTCOMES, SNAPSHOT
 from featurize.windows.decaying import LOOKAHEAD, DecayingWindows
 from featurize.windows.sliding.filling import SlidingWindows
 from featurize.windows.stored import export_memory, import_memory
@@ -19,6 +19,7 @@ MAX_CONNECTIONS = 1 << 19
 BATCH_SNAPSHOTS = 1 << 13
 
 _NO_PACKETS = PacketBatch(np.zeros(0, PACKET), np.frombuffer(b"", np.uint8))
+_REPLIED = [OUTCOMES.index(name) for name in ("served", "empty", "refused", "abandoned")]
 
 
 class Extractor:
@@ -35,6 +36,8 @@ class Extractor:
         self._sliding, self._decaying = SlidingWindows(slots), DecayingWindows(slots)
         self.fills_sliding_columns = True
         """If false, the schema's SLIDING_NAMES stay 0. It may be changed between batches."""
+        self.saw_reply = False
+        """Whether any connection has shown both of its directions."""
         self._batch_snapshots = batch_snapshots
         self._snapshots = np.zeros(batch_snapshots, SNAPSHOT)
         self._handed_over = self._slid = 0
@@ -64,6 +67,11 @@ class Extractor:
     def forgotten(self) -> int:
         """Connections dropped from a full window before their time."""
         return self._sliding.forgotten + self._decaying.forgotten
+
+    @property
+    def connections_without_reply(self) -> int:
+        """All of them until the first reply, and 0 from then on."""
+        return 0 if self.saw_reply else self._decaying.total(Event.CONNECTION)
 
     @property
     def streams(self) -> int:
@@ -127,6 +135,7 @@ class Extractor:
             taken = track(self._table, packets, arrivals, batch.data, finishing, self._snapshots)
             caught_up = self._status["snapshots"] < len(self._snapshots)
             if len(snapshots := self._hand_over(caught_up, finishing)):
+                self.saw_reply = self.saw_reply or _shows_reply(snapshots)
                 yield snapshots
             if caught_up:
                 return
@@ -151,3 +160,9 @@ class Extractor:
         raw[: waiting.nbytes], raw[waiting.nbytes :] = waiting.view(np.uint8), 0
         self._snapshots, self._handed_over = raw.view(SNAPSHOT), 0
         self._status["snapshots"] = self._slid = len(waiting)
+
+
+def _shows_reply(snapshots: np.ndarray) -> bool:
+    """An ICMP answer is a record of its own, so it shows only in the outcome."""
+    is_two_way = (snapshots["src_packets"] > 0) & (snapshots["dst_packets"] > 0)
+    return bool((is_two_way | np.isin(snapshots["outcome"], _REPLIED)).any())
