@@ -14,6 +14,7 @@ from featurize.decode.cursor import (
     INCOMPLETE_FRAGMENT,
     IP_PROTOCOL,
     LINK_TYPE,
+    NOT_IP,
     SKIP_REASONS,
     enter_vlan,
 )
@@ -173,9 +174,13 @@ def _decode_frames(
                 slot = add_fragment(store, captured[cursor.at : cursor.end], cursor, packet, progress.now)
             elif outcome == DECODED:
                 _keep_payload(packet, progress)
+        if cursor.carrier.protocol:
+            holds_ip = outcome == DECODED and packet.segment != cursor.carrier.segment
+            if (holds_ip or outcome == NOT_IP) and rewrap_if_forged(
+                tunnels, cursor.carrier, packet, holds_ip
+            ):
+                outcome = DECODED
         if outcome == DECODED:
-            if cursor.carrier.protocol and packet.segment != cursor.carrier.segment:
-                rewrap_if_forged(tunnels, cursor.carrier, packet)
             packet.frames, packet.overdue = cursor.frames, overdue
             progress.packets += 1
         elif outcome != FRAGMENT:

@@ -131,7 +131,7 @@ def _other_protocol(frame: np.ndarray, cursor: Any, packet: Any, protocol: int, 
 
 @intrinsic
 def _decode_layer(typing_context: Any, layer: Any, data: Any, cursor: Any, packet: Any) -> Any:
-    """DECODERS as a machine `switch`, since compiled code cannot snapshot functions up in a dict."""
+    """DECODERS as a machine `switch`, since compiled code cannot look functions up in a dict."""
     calls = []
     for decoder, layers in DECODERS.items():
         function = typing_context.resolve_value_type(decoder)

@@ -199,6 +199,14 @@ def test_a_skipped_frame_is_counted_by_reason(reason, link_type, frame):
     assert decode([Frame(START, bytes(frame), link_type)]).skipped == {reason: 1}
 
 
+def test_a_bridge_full_of_unknown_frames_is_a_packet_unless_it_also_has_regular_users():
+    bridge = OUT / GRE(proto=0x6558)
+    junk, useful = bytes(bridge / Ether(**MACS, type=0x1234) / bytes(40)), bytes(bridge / ETHER / SYN)
+    flood = decode(timed([junk] * 200))
+    assert (flood.fields("protocol", "payload_bytes"), flood.skipped) == ([(47, 58)] * 136, {"not_ip": 64})
+    assert decode(timed([useful, junk, junk] * 100)).skipped["not_ip"] == 200
+
+
 def test_headers_may_nest_up_to_the_limit():
     def tagged(tags):
         return Frame(START, bytes(12) + b"\x81\0\0\1" * tags + b"\x08\0" + bytes(V4 / UDP()))
