@@ -88,7 +88,7 @@ def test_a_full_table_gives_the_same_columns_under_any_secret():
     rows = attempts(np.arange(50_000) / 10, *random.integers(1, 3000, (3, 50_000)))
     (first, windows), (second, _) = filled(rows), filled(rows)
     assert windows.forgotten > 0
-    assert first.tobytes() == second.tobytes()
+    assert (first == second).all()
 
 
 def test_a_surge_is_measured_against_the_routine_and_does_not_soon_become_it():

@@ -31,6 +31,7 @@ from tools.fuzz.wrappings import WRAPPINGS, wrap
 
 _PROJECT = Path(__file__).parents[2]
 _FRAMES_PER_CASE = 2000
+_FRAMES_TO_CUT, _LONGEST_CUT = 12, 400
 _ZIP_DIRECTORY_BYTES = 450
 _COMPRESSORS: list[Callable[[bytes], bytes]] = [
     partial(gzip.compress, mtime=0),
@@ -53,6 +54,25 @@ def packets(rng: Random, folder: Path) -> int:
     assert whole.tolist() == parts.tolist(), (
         "the snapshots depend on batches or on bytes outside their frames"
     )
+    return len(frames)
+
+
+def cuts(rng: Random, folder: Path) -> int:
+    """A run of frames is accounted for when cut at every length, by a snap length or without a word."""
+    sample = rng.choice(rng.choice(_samples()))
+    first = rng.randrange(len(sample))
+    return cut_at_every_length(sample[max(first - _FRAMES_TO_CUT, 0) : first + _FRAMES_TO_CUT])
+
+
+def cut_at_every_length(run: list[Frame]) -> int:
+    """The run is repeated for each length, late enough for its connections to start afresh."""
+    frames: list[Frame] = []
+    for length in range(min(max(len(frame.data) for frame in run), _LONGEST_CUT) + 1):
+        snapped = [frame.snapped(length) for frame in run]
+        for version in (snapped, [frame._replace(cut=0) for frame in snapped]):
+            time = (frames[-1].time if frames else START) + 4000 * SECOND
+            frames += [frame._replace(time=time + 1000 * at) for at, frame in enumerate(version)]
+    _extract([frame_batch(frames)], capacity=100)
     return len(frames)
 
 
@@ -152,6 +172,7 @@ def states(rng: Random, folder: Path) -> int:
 
 TARGETS: dict[str, Callable[[Random, Path], int]] = {
     "packets": packets,
+    "cuts": cuts,
     "clocks": clocks,
     "files": files,
     "models": models,

@@ -7,6 +7,7 @@ from typing import Any
 
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_NOP, fragment
 from scapy.layers.inet6 import (
+    ICMPv6DestUnreach,
     ICMPv6EchoRequest,
     IPv6,
     IPv6ExtHdrDestOpt,
@@ -150,9 +151,18 @@ def other_protocols() -> list[Frame]:
     ]
     probes += [out / SCTP(sport=40000, dport=3868) / SCTPChunkInit(), out / UDP(sport=123) / bytes(20)]
     refusals = [back / ICMP(type=3, code=2) / bytes(probe) for probe in probes]
+    six = IPv6(src=CLIENT_V6, dst=SERVER_V6) / UDP(sport=40000, dport=161) / bytes(20)
+    refused_six = [six, IPv6(src=SERVER_V6, dst=CLIENT_V6) / ICMPv6DestUnreach(code=4) / bytes(six)]
     answers = [back / SCTP(sport=3868, dport=40000) / SCTPChunkAbort(), back / ICMP(type=0)]
     return timed(
-        [*probes, *refusals, *answers, out / TCP(flags="SA"), back / TCP(sport=80, dport=20, flags="R")]
+        [
+            *probes,
+            *refusals,
+            *refused_six,
+            *answers,
+            out / TCP(flags="SA"),
+            back / TCP(sport=80, dport=20, flags="R"),
+        ]
     )
 
 

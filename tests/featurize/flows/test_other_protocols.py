@@ -3,7 +3,7 @@ import struct
 
 import pytest
 from scapy.layers.inet import ICMP, IP, UDP
-from scapy.layers.inet6 import ICMPv6ParamProblem, IPv6
+from scapy.layers.inet6 import ICMPv6DestUnreach, ICMPv6ParamProblem, IPv6
 from scapy.layers.sctp import SCTP, SCTPChunkAbort, SCTPChunkCookieEcho, SCTPChunkInit, SCTPChunkInitAck
 
 from agent.outputs.records import RecordFormat
@@ -38,6 +38,14 @@ def stream(protocol, payloads):
 def test_protocol_unreachable_refuses_a_probe(probe, error):
     record, _ = records_of(decoded([probe, error / bytes(probe)]))
     assert pick(record, "protocol_type", "ip_protocol", "dest_port", "outcome") == ("other", 99, 0, "refused")
+
+
+def test_an_icmpv6_error_refuses_a_probe_only_if_its_quote_reaches_past_the_ports():
+    probe = bytes(IPv6(src=CLIENT_V6, dst=SERVER_V6) / UDP(sport=40000, dport=161) / b"data")
+    error = IPv6(src=SERVER_V6, dst=CLIENT_V6) / ICMPv6DestUnreach(code=4)
+    for length in range(len(probe) + 1):
+        record, _ = records_of(decoded([probe, error / probe[:length]]))
+        assert record["outcome"] == ("refused" if length >= 48 else "unanswered"), length
 
 
 @pytest.mark.parametrize(
