@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from agent.alerting.incidents.thresholds import LONGEST_ROLL_UP, ROLL_UP_GROWTH
 from agent.outputs.line_file import LOG_MODE
 from featurize.packets import NO_TIME
 from featurize.schema import SECOND
@@ -29,7 +30,7 @@ _ALERT = np.dtype(
 )
 _MOST_RECORDS, _MOST_ALERTS = 1 << 20, 1 << 15
 _SUBJECTS = {"source": "src_ip", "victim": "dest_ip"}
-_LONGEST_SILENCE = 1200 * SECOND  # of an open incident, between two of its lines
+_LONGEST_QUIET = 1200 * SECOND  # from an incident's last packet to its `ended` line, unless it is very slow
 _SAME_INCIDENT_WITHIN = 60 * SECOND
 _MIXER, _HALF_WORD = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
@@ -91,12 +92,13 @@ class Ledger:
         self.records = _RingFile(paths[1], _RECORD, _MOST_RECORDS)
         self._record_keys = np.sort(self.records.former["key"])
         self._open_incidents: dict[int, tuple[int, int]] = {}
+        self._ended_ids: list[int] = self.alerts.former["id"][self.alerts.former["ended"]].tolist()
 
     def open_incidents(self, now: int) -> list[tuple[int, int]]:
-        """The start and the last reported packet of each incident that still owes a line."""
+        """The start of each incident that still owes a line, and the earliest that its last packet can be."""
         spans = self._open_incidents.items()
-        self._open_incidents = {key: span for key, span in spans if now - span[1] < _LONGEST_SILENCE}
-        return list(self._open_incidents.values())
+        self._open_incidents = {key: span for key, span in spans if now < _next_line_by(*span)}
+        return [(start, max(end, now - _LONGEST_QUIET)) for start, end in self._open_incidents.values()]
 
     def admit_records(self, snapshots: np.ndarray) -> np.ndarray:
         """The rows that are records and have not been written. They must be written next."""
@@ -113,15 +115,19 @@ class Ledger:
     def admit_alert(self, event: dict[str, Any]) -> bool:
         """Whether the event is news, and so must be written next. It may be made to continue an incident."""
         incident, entry = event["ids"]["incident"], _alert_entry(event)[0]
+        former = self._last_line_about(entry)
         self._open_incidents.pop(incident["id"], None)
         if incident["state"] != "ended" and incident["scope"] != "rate_limit":
-            self._open_incidents[incident["id"]] = int(entry["start"]), int(entry["end"])
-        if (former := self._last_line_about(entry)) is not None:
+            start = entry["start"] if former is None else min(entry["start"], former["start"])
+            self._open_incidents[incident["id"]] = int(start), int(entry["end"])
+        if former is not None:
             is_news = entry["end"] > former["end"] or entry["severity"] < former["severity"]
             if not (is_news or entry["ended"] > former["ended"]):
                 return False
             if not (former["ended"] and incident["state"] == "new"):
                 _continue_incident(incident, former)
+                if entry["ended"]:
+                    self._ended_ids.append(int(former["id"]))
         self.alerts.expect(_alert_entry(event))
         return True
 
@@ -135,8 +141,16 @@ class Ledger:
         """A rereading may begin within an incident, so it is known by its subject and its time."""
         lines = self.alerts.former[self.alerts.former["key"] == entry["key"]]
         reach = lines["end"] + np.where(lines["ended"], 0, _SAME_INCIDENT_WITHIN)
+        latest = lines["serial"].argmax() if len(lines) else None
+        if latest is not None and lines["id"][latest] not in self._ended_ids:
+            reach[latest] = _next_line_by(int(lines["start"][latest]), int(lines["end"][latest]))
         overlapping = lines[(lines["start"] <= entry["end"]) & (entry["start"] <= reach)]
         return overlapping[overlapping["serial"].argmax()] if len(overlapping) else None
+
+
+def _next_line_by(start: int, end: int) -> int:
+    """An incident that lasts has ever fewer roll-ups, so it may go on for hours without a line."""
+    return end + min(ROLL_UP_GROWTH * (end - start), LONGEST_ROLL_UP) + _LONGEST_QUIET
 
 
 def _connection_keys(snapshots: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import pytest
 
 from agent.outputs import ledger as module
 from agent.outputs.ledger import Ledger
-from featurize.schema import SNAPSHOT
+from featurize.schema import SECOND, SNAPSHOT
 
 
 @pytest.fixture
@@ -38,6 +38,23 @@ def test_an_incident_that_is_reread_in_part_goes_on_under_its_first_name(positio
     assert ended == alert("ended", 0, 400)
     assert ledger.admit_alert(later := alert("new", 399, 402, uid="second"))
     assert later == alert("ongoing", 0, 402)
+
+
+def test_an_incident_keeps_its_name_through_the_hours_between_its_roll_ups(position):
+    ledger = after_crash(position, alert("new", 0, 1), alert("ongoing", 0, 4000))
+    assert ledger.admit_alert(resumed := alert("new", 12_000, 12_001, uid="second"))
+    assert resumed == alert("ongoing", 0, 12_001)
+    assert ledger.admit_alert(ended := alert("ended", 12_000, 12_500, uid="second"))
+    assert ended == alert("ended", 0, 12_500)
+    assert ledger.admit_alert(another := alert("new", 13_000, 13_001, uid="third"))
+    assert another == alert("new", 13_000, 13_001, uid="third")
+
+
+def test_a_crash_goes_back_for_the_end_of_an_incident_that_has_had_no_line_for_hours(position):
+    ledger = Ledger(position)
+    ledger.admit_alert(alert("ongoing", 0, 4000))
+    assert ledger.open_incidents(13_000 * SECOND) == [(1000 * SECOND, 11_800 * SECOND)]
+    assert ledger.open_incidents(20_000 * SECOND) == []
 
 
 def test_only_what_was_said_is_held_back(position):
