@@ -18,7 +18,7 @@ from featurize.capture import CaptureReader
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchRun:
     """What all jobs of a run share. Every path is absolute, since a worker has its own working folder."""
 
     settings: Settings
@@ -30,7 +30,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Job:
-    batch: Batch
+    batch: BatchRun
     capture: Path
     name: str
     digest: str

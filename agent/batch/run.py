@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from agent.batch.digests import capture_digest, settings_digest
-from agent.batch.job import Batch, Job, Outcome
+from agent.batch.job import BatchRun, Job, Outcome
 from agent.batch.names import result_names
 from agent.batch.results import ALERTS, RECORDS, ResultFolder
 from agent.batch.workers import run_here, run_on_cluster
@@ -34,7 +34,7 @@ def run_batch(
     names = result_names(captures, folder.is_taken)
     _keep_results_apart(folder, names, suffixes, settings)
     with _drafts_folder(folder) as drafts:
-        batch = Batch(settings, settings_digest(settings), folder, drafts, suffixes)
+        batch = BatchRun(settings, settings_digest(settings), folder, drafts, suffixes)
         pending, outcomes = _sort_out(batch, names)
         skipped = len(outcomes)
         if pending:
@@ -53,7 +53,7 @@ def run_batch(
     return EXIT_UNREADABLE if failed else 0
 
 
-def _sort_out(batch: Batch, names: dict[Path, str]) -> tuple[list[Job], list[Outcome]]:
+def _sort_out(batch: BatchRun, names: dict[Path, str]) -> tuple[list[Job], list[Outcome]]:
     """The jobs still to run, and the outcomes of those that an earlier run finished."""
     pending, finished = [], []
     for capture, name in names.items():

@@ -21,7 +21,7 @@ class Check(NamedTuple):
     is_poor: bool = False
 
 
-class FrameSurvey:
+class FrameCounts:
     """What only the frames themselves show: their span of time, and how many a snap length cut."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class FrameSurvey:
             yield item
 
 
-def capture_checks(totals: Totals, survey: FrameSurvey) -> list[Check]:
+def capture_checks(totals: Totals, frames: FrameCounts) -> list[Check]:
     packets, skipped = totals.packets, +totals.skipped
     reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in skipped.most_common())
     unread = sum(count for reason, count in skipped.items() if reason not in _HARMLESS_SKIPS)
@@ -52,9 +52,9 @@ def capture_checks(totals: Totals, survey: FrameSurvey) -> list[Check]:
         Check("Skipped", _share(skipped.total(), packets), reasons, unread > _NOTABLE_SHARE * packets),
         Check(
             "Cut short",
-            _share(survey.cut, packets),
-            "A snap length can hide logins and requests." * bool(survey.cut),
-            survey.cut > _NOTABLE_SHARE * packets,
+            _share(frames.cut, packets),
+            "A snap length can hide logins and requests." * bool(frames.cut),
+            frames.cut > _NOTABLE_SHARE * packets,
         ),
         Check(
             "Seen in one direction",

@@ -26,7 +26,7 @@ _MOST_STORIES, _MOST_STEPS, _MOST_HOSTS, _MOST_PROBLEMS = 100, 6, 10, 20
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     """What the incidents were found in."""
 
     paths: Sequence[Path]
@@ -46,7 +46,7 @@ class Story:
     left_out: int
 
 
-def write_page(path: Path, digest: Digest, origin: Origin) -> None:
+def write_page(path: Path, digest: Digest, origin: Provenance) -> None:
     environment = Environment(
         loader=PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -82,8 +82,8 @@ def _stories(digest: Digest) -> list[Story]:
     for incident in digest.incidents:
         if incident.attacker:
             by_source[incident.attacker].append(incident)
-    telling = (each for each in by_source.values() if len(each) > 1 or each[0].logins_succeeded)
-    return [_story(incidents) for incidents in islice(telling, _MOST_STORIES)]
+    notable = (each for each in by_source.values() if len(each) > 1 or each[0].logins_succeeded)
+    return [_story(incidents) for incidents in islice(notable, _MOST_STORIES)]
 
 
 def _story(incidents: list[Incident]) -> Story:

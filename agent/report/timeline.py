@@ -13,7 +13,7 @@ _MINUTE, _DAY, _YEAR = 60, 86_400, 365 * 86_400
 _TICK_SECONDS = sorted({*BIN_SECONDS, 2, 15, 120, 900, 7200, 43_200, _DAY << 12, _DAY << 13, _DAY << 14})
 
 
-class Column(NamedTuple):
+class TimeBin(NamedTuple):
     start: int
     end: int
     counts: dict[str, int]
@@ -43,13 +43,13 @@ class Axis:
         return [(self.place(time), moment(time).strftime(spelling)) for time in times]
 
 
-def columns(digest: Digest, axis: Axis) -> list[Column]:
+def columns(digest: Digest, axis: Axis) -> list[TimeBin]:
     """How many incidents of each class started in each stretch of time."""
     least = max((axis.end - axis.start) / SECOND / _MOST_COLUMNS, digest.bin_seconds)
     seconds = next((seconds for seconds in BIN_SECONDS if seconds >= least), BIN_SECONDS[-1])
     counts = digest.starts_in_bins(seconds)
     return [
-        Column(
+        TimeBin(
             first * SECOND,
             (first + seconds) * SECOND,
             {attack: counts[first, attack] for attack in ATTACKS if counts[first, attack]},

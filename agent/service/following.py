@@ -19,7 +19,7 @@ from agent.outputs.ledger import Ledger
 from agent.outputs.logs import BackgroundLog
 from agent.service.position import OpenConnections, Reported, SavedPosition
 from agent.service.saving import SAVE_SECONDS, Savers, in_state_folder
-from agent.service.sources import Place, Source, identity
+from agent.service.sources import Place, TrafficSource, identity
 from featurize.capture.filtering.packet_filter import PacketFilter
 from featurize.capture.live.folder import Folder
 from featurize.capture.live.follow import FollowedFolder
@@ -29,7 +29,7 @@ from featurize.flow_meter import Traffic
 log = logging.getLogger(__name__)
 
 
-class Following(Source):
+class Following(TrafficSource):
     ledger: Ledger
 
     def __init__(self, settings: Settings, folder: Path, savers: Savers) -> None:

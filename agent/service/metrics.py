@@ -11,13 +11,13 @@ from agent.metrics import counter, gauge
 from agent.outputs import Outputs
 from agent.service.reload import Reloader
 from agent.service.saving import Savers
-from agent.service.sources import Source
+from agent.service.sources import TrafficSource
 from featurize.schema import SECOND
 
 
 @dataclass(eq=False)
 class ServiceCollector(Collector):
-    source: Source
+    source: TrafficSource
     reloader: Reloader
     confusion_counter: FeedbackCounter
     savers: Savers

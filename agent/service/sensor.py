@@ -7,7 +7,7 @@ from functools import partial
 from agent.labels.feedback.confusion import FeedbackCounter
 from agent.pipeline import Pipeline
 from agent.service.reload import Reloader
-from agent.service.sources import Place, Source
+from agent.service.sources import Place, TrafficSource
 from agent.service.state import StateKeeper
 from agent.service.systemd import Notifier
 from featurize.flow_meter import Checkpoint, Traffic
@@ -25,7 +25,7 @@ class Sensor:
 
     def __init__(
         self,
-        source: Source,
+        source: TrafficSource,
         pipeline: Pipeline,
         confusion_counter: FeedbackCounter,
         reloader: Reloader,

@@ -29,7 +29,7 @@ class Place(NamedTuple):
     time: int = NO_TIME
 
 
-class Source(ABC):
+class TrafficSource(ABC):
     """Building one finds whatever is wrong with it. Packets flow only from `start` on."""
 
     description: str
@@ -92,7 +92,7 @@ def identity(kind: str, name: str) -> str:
     return f"{kind}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}"
 
 
-class Interfaces(Source):
+class Interfaces(TrafficSource):
     def __init__(self, settings: Settings) -> None:
         self.names = tuple(dict.fromkeys(settings.interface))
         self.description = f"capturing on {', '.join(self.names)}"

@@ -161,15 +161,15 @@ def report(session: Session, memory: Memory, flow: Any, snapshot: Any, ended: bo
     snapshot.authenticated = session.authenticated
     snapshot.involves_login |= attempts > 0 or IS_FOR_LOGINS[session.protocol]
     # Time or the end of a connection can by itself settle these, and none of them ever falls.
-    tally = attempts + failures + session.authenticated + as_integer(session.login_guesses)
-    tally = np.uint32(
-        tally
+    total = attempts + failures + session.authenticated + as_integer(session.login_guesses)
+    total = np.uint32(
+        total
         + as_integer(session.refusals)
         + as_integer(session.alike_replies)
         + as_integer(session.login_new_users)
     )
-    snapshot.changed |= tally != session.reported
-    session.reported = tally
+    snapshot.changed |= total != session.reported
+    session.reported = total
     if session.protocol <= TERMINAL:
         _report_content(session, snapshot)
 

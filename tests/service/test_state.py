@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -73,24 +75,26 @@ def test_a_newer_file_and_an_input_are_refused_and_left_alone(tmp_path, capfd, m
         assert result.status == 2 and cause in result.err and (tmp_path / name).read_bytes() == before
 
 
-def test_a_copy_is_not_saved_while_a_crash_could_lead_to_reading_its_packets_again(tmp_path):
+def test_the_newest_copy_is_saved_whose_packets_a_crash_would_not_have_read_again(tmp_path, monkeypatch):
     class Stub:
-        starts_afresh, saved_steps = False, 4
+        starts_afresh, saved_steps, counted = False, 4, 0
 
         def will_not_reread(self, steps):
             return self.saved_steps >= steps
 
         def export_state(self):
-            return {"counted": np.array([5])}
+            return {"counted": np.array([self.counted])}
 
     stub, path = Stub(), tmp_path / "state"
+    monkeypatch.setattr("agent.service.state.time", SimpleNamespace(monotonic=lambda: 10 * stub.counted))
     keeper = StateKeeper(Settings(state=path), stub, Savers())
-    keeper.copy(stub, 5)
+    for stub.counted in (5, 6, 7):
+        keeper.copy_if_due(stub, stub.counted)
     keeper._save()
     assert not path.exists()
-    stub.saved_steps = 5
+    stub.saved_steps = 6
     keeper._save()
-    assert stored(path)["counted"] == [5]
+    assert stored(path)["counted"] == [6]
 
 
 def test_a_followed_folder_is_counted_once_through_stops_crashes_and_a_fresh_start(start, spool, tmp_path):

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     from agent.alert_log.reader import AlertLog
     from agent.outputs.files import refuse_overwriting
     from agent.report.digest import Digest
-    from agent.report.page import Origin, write_page
+    from agent.report.page import Provenance, write_page
 
     since = 0 if args.since is None else _parse_since(args.since.strip())
     refuse_overwriting(args.out, args.alerts)
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"{', '.join(map(str, args.alerts))}: no line is an alert of ours, in EVE JSON")
         problems.append(f"passed over {counted(log.other_lines, 'line')} that held no alert of ours")
         say(f"warning: {problems[0]}")
-    write_page(args.out, digest, Origin(args.alerts, problems=problems, since=since))
+    write_page(args.out, digest, Provenance(args.alerts, problems=problems, since=since))
     say(f"{args.out}: {counted(digest.by_attack.total(), 'incident')}")
     return 0
 

@@ -17,7 +17,7 @@ class Mark(NamedTuple):
     read_whole: Version | None
 
 
-class Step(NamedTuple):
+class ReadingStep(NamedTuple):
     time: int  # of the last packet read
     key: str
     mark: Mark
@@ -33,7 +33,7 @@ class Progress:
         except (AttributeError, TypeError) as error:
             raise ValueError(error) from None
         self._marks = dict(self._settled)
-        self.unsettled: deque[Step] = deque()
+        self.unsettled: deque[ReadingStep] = deque()
         self.settled_steps = 0
 
     @property
@@ -55,7 +55,7 @@ class Progress:
     def record(self, key: str, mark: Mark, time: int) -> None:
         if self._marks.get(key) != mark:
             self._marks[key] = mark
-            self.unsettled.append(Step(time, key, mark))
+            self.unsettled.append(ReadingStep(time, key, mark))
 
     def settle(self, steps: int) -> None:
         self.settled_steps += steps
