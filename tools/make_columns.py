@@ -15,16 +15,17 @@ _SECTIONS = {
     "KDD: content": schema.CONTENT_COLUMNS,
     "KDD: traffic": schema.TRAFFIC_COLUMNS,
     "Added: the connection": schema.PROGRESS_COLUMNS,
-    "Added: windows": schema.SOURCE_COLUMNS,
+    "Added: sliding windows": schema.SOURCE_COLUMNS,
     "Added: the exchange": schema.EXCHANGE_COLUMNS,
     "Added: the application": schema.APPLICATION_COLUMNS,
+    "Added: decaying windows": schema.MEMORY_COLUMNS,
 }
 _TITLES = {column.name: title for title, columns in _SECTIONS.items() for column in columns}
 
 
 def _tables() -> str:
     lines = []
-    for title, columns in groupby(schema.RECORD_COLUMNS, lambda column: _TITLES.get(column.name, "Added")):
+    for title, columns in groupby(schema.RECORD_COLUMNS, lambda column: _TITLES[column.name]):
         lines += ["", f"### {title}", "", "| Column | Unit | Meaning |", "|---|---|---|"]
         for column in columns:
             meaning = column.meaning[0].upper() + column.meaning[1:]
