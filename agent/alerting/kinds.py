@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from agent.alerting.incidents.reports import Report
 from agent.alerting.incidents.thresholds import SEVERAL_TRIES, SHARED_BY
-from featurize.schema import APP_PROTOCOLS
+from featurize.packets import ICMP, ICMPV6
+from featurize.schema import APP_PROTOCOLS, FLAGS
 from models.classes import DOS, PROBE, R2L, U2R
 
 
@@ -76,6 +77,7 @@ _FLOODS = {  # by the commonest pattern
     "icmp": "icmp_flood",
     "ip": "ip_flood",
 }
+_ECHO_REPLIES = {ICMP: 0, ICMPV6: 129}
 _SPRAYED = 3  # hosts or user names
 
 
@@ -92,7 +94,17 @@ def app_protocol(report: Report) -> str | None:
 
 def _flood(report: Report) -> str:
     is_spread = report.hosts.total >= SHARED_BY and not report.is_summary
-    return "carpet_bombing" if is_spread else _FLOODS[report.pattern]
+    if is_spread:
+        return "carpet_bombing"
+    return "reflection" if report.scope == "victim" and _are_answers(report) else _FLOODS[report.pattern]
+
+
+def _are_answers(report: Report) -> bool:
+    """Ping replies, or SYN-ACKs that the victim resets. Their records have the sender as the originator."""
+    example = report.example[0]
+    if report.pattern == "icmp":
+        return _ECHO_REPLIES.get(int(example["ip_protocol"])) == example["src_port"]
+    return report.pattern == "syn" and FLAGS[example["flag"]] == "RSTR" and not report.source_verified
 
 
 def _scan(report: Report) -> str:
@@ -112,5 +124,11 @@ def _break_in(report: Report) -> str:
     mostly_new_users = report.new_users >= max(_SPRAYED, report.login_failures / 2)
     if report.hosts.total >= _SPRAYED or (mostly_new_users and report.scope == "source"):
         return "password_spraying"
-    tried_logins = report.login_failures or report.logins_succeeded or report.example[0]["involves_login"]
+    example = report.example[0]
+    tried_logins = (
+        report.login_failures
+        or report.logins_succeeded
+        or example["involves_login"]
+        or example["alike_replies"]
+    )
     return "password_guessing" if tried_logins or report.connections > 1 else "other"

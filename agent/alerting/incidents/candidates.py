@@ -229,8 +229,9 @@ def count_distinct(seen: np.ndarray, candidate: Any, kind: int, high: Any, low: 
 @helper
 def is_sampled(candidate: Any, kind: int, high: Any, low: Any) -> bool:
     found = False
-    for sample in range(min(candidate.totals.distinct[kind], SAMPLES)):
-        found |= candidate.samples[sample, kind, 0] == high and candidate.samples[sample, kind, 1] == low
+    samples = candidate["samples"]
+    for sample in range(min(candidate["totals"]["distinct"][kind], SAMPLES)):
+        found |= samples[sample, kind, 0] == high and samples[sample, kind, 1] == low
     return found
 
 

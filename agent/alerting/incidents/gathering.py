@@ -35,7 +35,13 @@ from agent.alerting.incidents.evidence import (
 )
 from agent.alerting.incidents.progress import Step, follow, take_step
 from agent.alerting.incidents.scopes import group_row, is_heavy, is_prominent, reported_under
-from agent.alerting.incidents.thresholds import MISTYPES, NEAR_CERTAIN, SHARED_BY
+from agent.alerting.incidents.thresholds import (
+    MISTYPES,
+    NEAR_CERTAIN,
+    RETYPED_WITHIN,
+    SEVERAL_TRIES,
+    SHARED_BY,
+)
 from agent.alerting.networks import site_of
 from featurize.jit import compiled, helper
 from models.classes import DOS, PROBE, R2L
@@ -300,7 +306,19 @@ def _was_guessed(source: Any, owner: Any, snapshot: Any, observation: Any, is_co
         return False
     if not (is_open(owner) or source.reported):
         return source.evidence > MISTYPES + 1
-    guessed_before = totals.connections > is_counted or totals.login_failures > MISTYPES
-    returns = source.reported and source.state != ANNOUNCED
-    in_shared_attack = owner.scope != SOURCE and observation.probability >= NEAR_CERTAIN
-    return guessed_before or returns or in_shared_attack
+    failures = max(totals.connections - is_counted, totals.login_failures)
+    if failures > MISTYPES or (source.reported and source.state != ANNOUNCED):
+        return True
+    if snapshot.src_guesses_1d > MISTYPES * max(snapshot.src_logins_1d, 1):  # the first ones passed unflagged
+        return True
+    if owner.scope == SOURCE or owner.state != ANNOUNCED or snapshot.src_logins_1d > 1:
+        return False
+    return observation.probability >= NEAR_CERTAIN or (failures > 0 and _takes_part(source, owner, snapshot))
+
+
+@helper
+def _takes_part(source: Any, shared: Any, login: Any) -> bool:
+    """A user retypes at once. A shared attack's source waits its turn, or has neighbours that guess."""
+    one_round = (shared.end - shared.start) / max(shared.totals.tries, 1) * shared.totals.distinct[SOURCES]
+    waited = login.start - source.start >= min(RETYPED_WITHIN, one_round / 2)
+    return waited or login.net_guesses_1h >= login.src_guesses_1h + SEVERAL_TRIES

@@ -16,7 +16,7 @@ from models.classes import CLASSES, DOS, NORMAL, PROBE, R2L
 from models.verdicts import SnapshotScores
 
 PATTERNS = ("reflected", "land", "fragments", "slow", "requests", "syn", "tcp", "dns", "udp", "icmp", "ip")
-REFLECTED, LAND, _FRAGMENTS, _SLOW, _REQUESTS, _SYN, _TCP, _DNS, _UDP, _ICMP, _IP = range(len(PATTERNS))
+REFLECTED, LAND, FRAGMENTS, _SLOW, _REQUESTS, _SYN, _TCP, _DNS, _UDP, _ICMP, _IP = range(len(PATTERNS))
 """What a connection's packets look like. The commonest in an incident describes it."""
 
 _CLASS_COUNT = len(CLASSES)
@@ -133,7 +133,7 @@ def _pattern(snapshot: Any, established: bool) -> int:
     if snapshot.unsolicited or (from_service and not established):
         return REFLECTED
     if snapshot.land or snapshot.wrong_fragment:
-        return LAND if snapshot.land else _FRAGMENTS
+        return LAND if snapshot.land else FRAGMENTS
     if protocol == UDP:
         return _DNS if snapshot.dns_query else _UDP
     if protocol != TCP:

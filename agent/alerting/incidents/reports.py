@@ -8,6 +8,7 @@ import numpy as np
 from agent.alerting.incidents.candidates import HOSTS, PORTS, SAMPLES, SOURCE, SOURCES, Candidates
 from agent.alerting.incidents.observations import PATTERNS, turn_if_unsolicited
 from agent.alerting.incidents.scopes import is_prominent
+from agent.alerting.incidents.thresholds import MINOR_SHARE
 from agent.alerting.networks import address_text, enclosing_network
 from featurize.schema import SECOND, SNAPSHOT_INTERVAL
 from models.prefixes import Network
@@ -102,7 +103,7 @@ def describe(table: Candidates, row: int, state: str) -> Report:
         network=enclosing_network(hosts[0][0], hosts[0][1], varying_high << 64 | varying_low),
         protocols=np.flatnonzero(protocols).tolist(),
         vlan_tags=int(totals["vlan_tags"]),
-        pattern=PATTERNS[totals["patterns"].argmax()],
+        pattern=_pattern(dict(zip(PATTERNS, totals["patterns"].tolist(), strict=True))),
         open_ports=sorted(candidate["open_port_samples"][: totals["open_ports"]].tolist()),
         login_failures=int(totals["login_failures"]),
         new_users=int(totals["new_users"]),
@@ -117,3 +118,9 @@ def describe(table: Candidates, row: int, state: str) -> Report:
         suppressed=bool(candidate["suppressed"]),
         prominent=bool(is_prominent(candidate)),
     )
+
+
+def _pattern(counts: dict[str, int]) -> str:
+    """The commonest, except that a server whose connections are all held leaves further SYNs unanswered."""
+    commonest = max(counts, key=counts.__getitem__)
+    return "slow" if commonest == "syn" and counts["slow"] >= MINOR_SHARE * counts["syn"] else commonest

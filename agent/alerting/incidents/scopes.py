@@ -28,7 +28,7 @@ from agent.alerting.incidents.thresholds import (
     STAND_OUT_FACTOR,
 )
 from featurize.jit import helper
-from models.classes import DOS, U2R
+from models.classes import DOS, R2L, U2R
 
 
 @helper
@@ -96,14 +96,17 @@ def _stands_out(part: Any, group: Any) -> bool:
             return False
         sweeps_inside = own["inside"] and own["distinct"][HOSTS] >= SEVERAL_TRIES
         scans = _far_above_mean(own["distinct"][PORTS], whole["source_ports"], others)
-        if others + 1 < SHARED_BY or (part["attack"] != DOS and (sweeps_inside or scans)):
+        keeps_guessing = part["attack"] == R2L and own["tries"] >= MANY_TRIES
+        if others + 1 < SHARED_BY or keeps_guessing or (part["attack"] != DOS and (sweeps_inside or scans)):
             return True
     elif own["tries"] < MANY_TRIES:
         return False
+    if part["attack"] != DOS:
+        return _far_above_mean(own["suspicious_tries"], whole["tries"], others)
     # Among a flood's many parts, some are far above the mean by chance.
-    if part["attack"] == DOS and own["tries"] < MINOR_SHARE * whole["tries"]:
-        return False
-    return _far_above_mean(own["suspicious_tries"], whole["tries"], others)
+    return own["tries"] >= MINOR_SHARE * whole["tries"] and _far_above_mean(
+        own["tries"], whole["tries"], others
+    )
 
 
 @helper

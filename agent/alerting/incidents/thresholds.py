@@ -31,6 +31,7 @@ STRAYS_WITHIN = 5 * SECOND
 
 # When a login counts as won by guessing.
 MISTYPES = 2
+RETYPED_WITHIN = _MINUTE
 NEAR_CERTAIN = 0.99
 
 # When reports are made.
@@ -38,7 +39,7 @@ FIRST_REPORT_AFTER = SECOND // 2
 """Long enough for a distributed attack to show itself before one of its forged sources is named."""
 FIRST_ROLL_UP_AFTER = 10 * SECOND
 ROLL_UP_GROWTH = 3
-"""The wait for the next roll-up, as a multiple of the incident's age."""
+"""The wait for the next roll-up, as a multiple of the attack's age."""
 LONGEST_ROLL_UP = 24 * 60 * _MINUTE
 URGENT_REPORTS = 3
 """So many won logins of one incident are each reported at once."""

@@ -8,7 +8,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 
@@ -18,9 +18,13 @@ from agent.alerting.incidents.candidates import (
     ENDED,
     GATHERING,
     HOST,
+    HOSTS,
     NETWORK,
     NO_ROW,
+    SAMPLES,
+    SOURCE,
     is_open,
+    is_sampled,
     new_candidates,
     release,
 )
@@ -29,7 +33,7 @@ from agent.alerting.incidents.observations import observe
 from agent.alerting.incidents.progress import PROGRESS
 from agent.alerting.incidents.reports import Report, describe
 from agent.alerting.incidents.scopes import blends_into, group_row, is_distributed, reported_under
-from agent.alerting.incidents.strays import are_strays
+from agent.alerting.incidents.strays import are_bystanders, are_strays
 from agent.alerting.networks import site_of
 from agent.policy import Policy
 from models.verdicts import SnapshotScores
@@ -44,10 +48,12 @@ class _Incident:
     row: int
     candidate: np.void
     """A view of its row in the table."""
+    site: tuple[int, ...]
+    """The network of its first target."""
     due: int = _NEVER
     first: Report | None = None
     """Readers tell incidents apart by their first report's id and start, so those never change."""
-    announced_at: int = 0
+    began_at: int = 0
     roll_up_at: int = 0
     reported: tuple[int, ...] = ()
     """Its `progress` at the last report."""
@@ -68,7 +74,10 @@ class _Incident:
         return int(totals["connections"]), int(self.candidate["end"]), int(totals["logins_succeeded"])
 
     @property
-    def connections(self) -> Counter[int]:
+    def misclassified(self) -> Counter[int]:
+        """Its connections, if they are of another class than its main incident."""
+        if self.main and self.main.candidate["attack"] == self.candidate["attack"]:
+            return Counter()
         return Counter({int(self.candidate["attack"]): int(self.candidate["totals"]["connections"])})
 
     @property
@@ -82,12 +91,16 @@ class _Incident:
         return int(self.candidate["active_clock"]) + quiet
 
 
+_Index = dict[tuple[int, ...], list[_Incident]]
+
+
 class Tracker:
     def __init__(self) -> None:
         self._table = new_candidates()
         self._progress = np.zeros(0, PROGRESS)
         self._by_row: dict[int, _Incident] = {}
-        self._by_subject: dict[tuple[int, ...], list[_Incident]] = {}
+        self._by_subject: _Index = {}
+        self._sources_by_site: _Index = {}
         self._timers: list[tuple[int, int, _Incident]] = []
         self._turns = count()
         self.open_incidents = 0
@@ -138,9 +151,16 @@ class Tracker:
 
     def _incident(self, row: int) -> _Incident:
         if row not in self._by_row:
-            incident = self._by_row[row] = _Incident(row, self._table.rows[row])
-            self._by_subject.setdefault(incident.subject, []).append(incident)
+            site = tuple(map(int, site_of(self._table.examples[row]["dest_ip"])))
+            incident = self._by_row[row] = _Incident(row, self._table.rows[row], site)
+            for index, key in self._listings(incident):
+                index.setdefault(key, []).append(incident)
         return self._by_row[row]
+
+    def _listings(self, incident: _Incident) -> Iterator[tuple[_Index, tuple[int, ...]]]:
+        yield self._by_subject, incident.subject
+        if incident.candidate["scope"] == SOURCE:
+            yield self._sources_by_site, incident.site
 
     def _schedule(self, incident: _Incident, moment: int) -> None:
         if moment < incident.due:
@@ -151,7 +171,7 @@ class Tracker:
         urgent = won_login and incident.urgent_reports < thresholds.URGENT_REPORTS
         incident.urgent_reports += urgent
         if not incident.first and not won_login and self._is_under_another_name(incident):
-            self._close(incident, GATHERING)
+            self._close(incident, GATHERING, now)
             return
         if not incident.first:
             self._set_main(incident, self._find_main(incident))
@@ -178,10 +198,21 @@ class Tracker:
     def _find_main(self, incident: _Incident) -> _Incident | None:
         target = self._table.examples[incident.row]["dest_ip"]
         subjects = incident.subject, (HOST, *target.item()), (NETWORK, *map(int, site_of(target)))
-        related = (other for subject in subjects for other in self._by_subject.get(subject, ()))
-        return next(
-            (it for it in related if not it.main and are_strays(incident.candidate, it.candidate)), None
+        for subject in subjects:
+            for other in self._by_subject.get(subject, ()):
+                if not other.main and are_strays(incident.candidate, other.candidate):
+                    return other
+        if incident.candidate["scope"] > NETWORK:
+            return None
+        groups = [group for subject in subjects[1:] for group in self._by_subject.get(subject, ())]
+        sources = (
+            it for it in self._sources_by_site.get(incident.site, ()) if _attacks(it.candidate, target)
         )
+        for other in chain(groups, sources):
+            is_another = other is not incident and not other.main
+            if is_another and are_bystanders(incident.candidate, other.candidate):
+                return other
+        return None
 
     def _set_main(self, incident: _Incident, main: _Incident | None) -> None:
         if main is not incident.main:
@@ -197,11 +228,11 @@ class Tracker:
         candidate["state"], candidate["reported"] = ANNOUNCED, True
         parts = self._announced_parts(incident)
         if parts:
-            incident.first, incident.announced_at = parts[0].first, parts[0].announced_at
+            incident.first, incident.began_at = parts[0].first, parts[0].began_at
             candidate["totals"]["logins_succeeded"] += parts[0].candidate["totals"]["logins_succeeded"]
-            self._close(parts[0], GATHERING)
+            self._close(parts[0], GATHERING, now)
         else:
-            incident.announced_at = now
+            incident.began_at = now - int(candidate["end"] - candidate["start"])
             self._table.status[0]["hindsight_misses"] += candidate["passed"]
         candidate["passed"] = 0
         self.open_incidents += 1
@@ -210,7 +241,7 @@ class Tracker:
         for part in parts[1:]:
             last = self._report(part, now, "ended")
             last.merged_into = report.identity
-            self._close(part, GATHERING)
+            self._close(part, GATHERING, now)
             yield now, last
 
     def _announced_parts(self, group: _Incident) -> list[_Incident]:
@@ -234,22 +265,23 @@ class Tracker:
                 if group != NO_ROW and not is_open(self._table.rows[group]):
                     _wind_up(self._table.rows[group])
         for strays in list(incident.strays):
-            self._close(strays, ENDED)
-        self._close(incident, ENDED)
+            self._close(strays, ENDED, now)
+        self._close(incident, ENDED, now)
 
-    def _close(self, incident: _Incident, state: int) -> None:
+    def _close(self, incident: _Incident, state: int, now: int) -> None:
         if incident.main and state == ENDED:
-            incident.main.absorbed += incident.connections
+            incident.main.absorbed += incident.misclassified
         self._set_main(incident, None)
         for strays in list(incident.strays):
             self._set_main(strays, None)
-            self._schedule(strays, int(incident.candidate["clock"]) + thresholds.CHECK_EVERY)
+            self._schedule(strays, now + thresholds.CHECK_EVERY)
         self.open_incidents -= incident.first is not None
         incident.due = _NEVER
         del self._by_row[incident.row]
-        self._by_subject[incident.subject].remove(incident)
-        if not self._by_subject[incident.subject]:
-            del self._by_subject[incident.subject]
+        for index, key in self._listings(incident):
+            index[key].remove(incident)
+            if not index[key]:
+                del index[key]
         release(self._table, incident.row, state)
         if state == ENDED or incident.first:  # so that its number is never given to a second incident
             _wind_up(incident.candidate)
@@ -259,12 +291,18 @@ class Tracker:
         first = incident.first = incident.first or report
         report.incident, report.identity, report.start = first.incident, first.identity, first.start
         report.urgent = urgent
-        report.other_classes = sum((each.connections for each in incident.strays), incident.absorbed.copy())
+        report.other_classes = sum((each.misclassified for each in incident.strays), incident.absorbed.copy())
         incident.reported = incident.progress
         incident.candidate["example_probability"] = 0
-        wait = max(thresholds.ROLL_UP_GROWTH * (now - incident.announced_at), thresholds.FIRST_ROLL_UP_AFTER)
+        wait = max(thresholds.ROLL_UP_GROWTH * (now - incident.began_at), thresholds.FIRST_ROLL_UP_AFTER)
         incident.roll_up_at = now + min(wait, thresholds.LONGEST_ROLL_UP)
         return report
+
+
+def _attacks(source: np.void, host: np.void) -> bool:
+    return source["totals"]["distinct"][HOSTS] > SAMPLES or is_sampled(
+        source, HOSTS, host["high"], host["low"]
+    )
 
 
 def _wind_up(candidate: np.void) -> None:

@@ -109,6 +109,23 @@ def test_each_kind_is_told_from_the_others(kind):
     assert {alert["ids"]["kind"] for alert in alerts_for(KINDS_SHOWN[kind])} == {kind}
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"ip_protocol": ICMP, "src_port": 0, "port": 0},
+        {"src_port": 443, "flag": "RSTR", "outcome": "refused"},
+    ],
+)
+def test_ping_replies_and_refused_syn_acks_from_many_hosts_are_reflection(answer):
+    alerts = alerts_for(connections(TIMES, "dos", ("203.0.113.0", TURNS), **answer))
+    assert {alert["ids"]["kind"] for alert in alerts} == {"reflection"}
+
+
+def test_held_connections_stay_slow_though_the_full_server_answers_no_more():
+    refused = connections(spread(100, 1, 1), "dos", outcome="unanswered")
+    assert alerts_for(KINDS_SHOWN["slow_connections"], refused)[-1]["ids"]["kind"] == "slow_connections"
+
+
 def test_the_signature_technique_and_protocol_are_where_suricata_has_them():
     alert = alerts_for(KINDS_SHOWN["password_guessing"])[0]
     assert (alert["alert"]["signature_id"], alert["app_proto"]) == (1_990_004, "ssh")

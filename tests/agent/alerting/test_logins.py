@@ -67,6 +67,24 @@ def test_an_honest_user_of_the_same_server_wins_nothing(attack, mistypes, confid
     assert alerts and not wins(alerts)
 
 
+@pytest.mark.parametrize("attack", [guesses(spread(400, 400)), SHARED])
+@pytest.mark.parametrize("user", [USER, "192.0.2.7"])
+@pytest.mark.parametrize("mistypes", [[201], [196, 201]])
+def test_a_user_whose_mistypes_are_flagged_during_an_attack_wins_nothing(attack, user, mistypes):
+    alerts = alerts_for(attack, guesses(mistypes, source=user), login(206, 0.9, source=user))
+    assert len(states(alerts)) == 1 and not wins(alerts)
+
+
+def test_a_quick_second_try_wins_if_the_sources_neighbours_are_guessing():
+    assert (
+        wins(alerts_for(SHARED, login(205, source="203.0.113.20", net_guesses_1h=21, src_guesses_1h=1))) == 1
+    )
+
+
+def test_guesses_that_passed_unflagged_count_towards_a_win():
+    assert wins(alerts_for(guesses([0]), login(300, src_guesses_1d=4, src_logins_1d=1))) == 1
+
+
 def test_two_mistypes_and_a_login_are_no_incident():
     assert not alerts_for(guesses([0, 5], confidence=[0.2, 0.7]), login(10, 0.5))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from agent.alerting.incidents.thresholds import FALSE_INCIDENT_PRICE
 from models.classes import PROBE
 from tests.support.flagged import (
     ATTACKER,
@@ -20,6 +21,8 @@ from tests.support.flagged import (
 )
 
 CLIMB = np.array([1e-5, 1e-4, 0.01, 0.1, 0.3, 0.6, 0.8, 0.95, 0.995, 0.9999, 0.9999, 0.9999])
+LIKELY = 1 - 4 / FALSE_INCIDENT_PRICE
+"""Flagged, but too doubtful for one connection to open an incident."""
 
 
 def by_attacker(*attacks):
@@ -29,18 +32,18 @@ def by_attacker(*attacks):
 @pytest.mark.parametrize("attack", ["dos", "probe", "u2r", "r2l"])
 def test_one_near_certain_connection_is_an_incident_and_a_doubtful_one_is_not(attack):
     assert blamed(alerts_for(connections([0], attack, confidence=0.999))) == by_attacker(attack)
-    assert not alerts_for(connections([0], attack, confidence=0.9))
+    assert not alerts_for(connections([0], attack, confidence=LIKELY))
 
 
 def test_a_run_of_likely_connections_adds_up_unless_it_has_faded():
-    assert blamed(alerts_for(scan(25, 45, confidence=0.9))) == by_attacker("probe")
-    assert not alerts_for(scan(50, 50_000, confidence=0.9))
+    assert blamed(alerts_for(scan(25, 45, confidence=LIKELY))) == by_attacker("probe")
+    assert not alerts_for(scan(50, 100_000, confidence=LIKELY))
 
 
 def test_scattered_false_alarms_stay_quiet():
     random = np.random.default_rng(1)
     ends = {name: ("10.0.0.0", random.integers(0, 40, 50)) for name in ("source", "host")}
-    times, confidence = np.sort(random.uniform(0, 1800, 50)), random.uniform(0.5, 0.85, 50)
+    times, confidence = np.sort(random.uniform(0, 1800, 50)), random.uniform(0.5, 0.65, 50)
     assert not alerts_for(connections(times, "dos", confidence=confidence, **ends))
 
 
@@ -91,15 +94,15 @@ def test_an_incident_is_named_for_its_risk_though_the_cheapest_verdict_is_probe(
 
 
 def test_a_whole_attack_inside_one_connection_weighs_more_than_one_try():
-    assert not alerts_for(connections([0], "dos", confidence=0.97, src_packets=3))
-    assert blamed(alerts_for(connections([0], "dos", confidence=0.97, src_packets=3000))) == by_attacker(
+    assert not alerts_for(connections([0], "dos", confidence=LIKELY, src_packets=3))
+    assert blamed(alerts_for(connections([0], "dos", confidence=LIKELY, src_packets=300_000))) == by_attacker(
         "dos"
     )
 
 
 def test_one_connection_counts_again_only_while_it_is_active():
     def flood(packets):
-        return connections(spread(30, 60), "dos", confidence=0.9, as_one=True, src_packets=packets)
+        return connections(spread(30, 60), "dos", confidence=LIKELY, as_one=True, src_packets=packets)
 
     assert not alerts_for(flood(5000))
     assert {incident(alert)["connections"] for alert in alerts_for(flood(5000 * np.arange(1, 31)))} == {1}

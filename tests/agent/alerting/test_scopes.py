@@ -7,6 +7,7 @@ import pytest
 
 from agent.alerting.incidents import thresholds
 from featurize.packets import UDP
+from featurize.schema import SECOND
 from tests.support.flagged import (
     ATTACKER,
     VICTIM,
@@ -17,6 +18,7 @@ from tests.support.flagged import (
     forged_flood,
     guesses,
     incident,
+    scaled_costs,
     scan,
     spread,
     states,
@@ -145,6 +147,48 @@ def test_a_heavy_attacker_is_named_beside_a_distributed_attack():
     assert ("source", ATTACKER, "dos") in blamed(alerts)
 
 
+@pytest.mark.parametrize("misses", [1, 100])
+@pytest.mark.parametrize("users", [1, 3])
+@pytest.mark.parametrize(
+    ("attack", "slip"),
+    [
+        (connections(spread(5000, 10), "dos"), "dos"),
+        (connections(spread(5000, 10), "dos"), "probe"),
+        (scan(1000, 10), "probe"),
+        (guesses(spread(100, 10)), "r2l"),
+        (guesses(spread(100, 10), source=("203.0.113.0", np.arange(100))), "r2l"),
+    ],
+)
+def test_a_bystanders_slip_at_a_host_under_attack_opens_no_incident(attack, slip, users, misses):
+    slips = connections(3.05 + 2 * np.arange(users), slip, source=("198.18.9.1", np.arange(users)))
+    alerts = alerts_for(attack, slips, costs=scaled_costs(misses=misses))
+    assert blamed(alerts) == blamed(alerts_for(attack)) and len(states(alerts)) == 1
+
+
+@pytest.mark.parametrize("attack", [scan(12, 120), guesses(spread(12, 120)), guesses(spread(300, 3))])
+@pytest.mark.parametrize("later", [0, 1, 50])
+def test_two_unrelated_attackers_of_one_host_are_each_named(attack, later):
+    second = attack.copy()
+    second["snapshot"]["src_ip"]["low"] += 33
+    second["snapshot"]["slot"] += 70_000
+    for column in ("start", "end", "snapshot_time", "snapshot_clock", "start_clock"):
+        second["snapshot"][column] += later * SECOND + 1
+    named = {address for scope, address, _ in blamed(alerts_for(attack, second)) if scope == "source"}
+    assert named == {ATTACKER, SCANNER}
+
+
+def test_each_source_that_keeps_guessing_is_named_however_many_do():
+    alerts = alerts_for(guesses(spread(480, 60), source=("203.0.113.0", np.arange(480) % 12)))
+    verified = {alert["src_ip"] for alert in alerts if incident(alert)["scope"] == "source"}
+    assert verified == {f"203.0.113.{last}" for last in range(12)}
+
+
+def test_a_trickle_of_scans_taken_for_floods_is_no_carpet_bombing():
+    turns = np.arange(100)
+    trickle = connections(spread(100, 500, 20), "dos", ("46.0.0.0", turns), ("198.18.1.0", turns))
+    assert {attack for _, _, attack in blamed(alerts_for(internet_noise(256, 1), trickle))} == {"probe"}
+
+
 def internet_noise(hosts, tries):
     """Ten new scanners a second for ten minutes."""
     random, count = np.random.default_rng(2), 6000
@@ -154,7 +198,7 @@ def internet_noise(hosts, tries):
 
 
 @pytest.mark.parametrize(("hosts", "tries"), [(2, 1), (256, 1), (256, 12), (50_000, 2)])
-@pytest.mark.parametrize(("source", "ports"), [("10.1.2.3", 1), (SCANNER, 1), ("203.0.113.5", 20)])
+@pytest.mark.parametrize(("source", "ports"), [("10.1.2.3", 3), (SCANNER, 3), ("203.0.113.5", 20)])
 def test_internet_noise_is_a_few_lines_and_hides_no_inside_or_heavy_source(hosts, tries, source, ports):
     alerts = alerts_for(internet_noise(hosts, tries), scan(ports, 200, 300, source=source))
     assert ("source", source, "probe") in blamed(alerts)
