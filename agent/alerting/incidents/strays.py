@@ -3,6 +3,7 @@
 import numpy as np
 
 from agent.alerting.incidents.candidates import ANNOUNCED, HOSTS, PORTS, SOURCE
+from agent.alerting.incidents.evidence import PACKETS
 from agent.alerting.incidents.observations import FRAGMENTS, LAND
 from agent.alerting.incidents.thresholds import (
     MANY_TRIES,
@@ -11,7 +12,6 @@ from agent.alerting.incidents.thresholds import (
     SEVERAL_TRIES,
     STRAYS_WITHIN,
 )
-from featurize.schema import SECOND
 from models.classes import DOS, PROBE, R2L, U2R
 
 _TRIES_PER_TARGET = 4  # a scan makes fewer, and a flood or guessing run far more
@@ -30,7 +30,7 @@ def are_strays(minor: np.void, main: np.void) -> bool:
     if minor["scope"] != main["scope"]:  # a flood's forged source, unless it keeps coming back
         few = own["tries"] < SEVERAL_TRIES or minor["scope"] != SOURCE
         return bool(main["attack"] == DOS and few and _is_small(minor, main))
-    if own["tries"] < SEVERAL_TRIES or (minor["attack"] == DOS and _is_spread(minor) and _is_slow(minor)):
+    if own["tries"] < SEVERAL_TRIES or _is_no_flood(minor):
         return True
     is_brief = own["tries"] < min(MANY_TRIES, main["totals"]["tries"] / 2)
     is_alike = _is_spread(minor) == _is_spread(main) or (main["attack"] == DOS and _lies_within(minor, main))
@@ -72,8 +72,10 @@ def _is_small(minor: np.void, main: np.void) -> bool:
     return bool(minor["evidence"] < MINOR_SHARE * main["evidence"])
 
 
-def _is_slow(candidate: np.void) -> bool:
-    return bool(candidate["totals"]["tries"] < (candidate["end"] - candidate["start"]) / SECOND)
+def _is_no_flood(candidate: np.void) -> bool:
+    """It is taken for one, but is a trickle to many targets."""
+    is_trickle = candidate["totals"]["peak"][PACKETS] < MANY_TRIES
+    return bool(candidate["attack"] == DOS and is_trickle and _is_spread(candidate))
 
 
 def _lies_within(minor: np.void, main: np.void) -> bool:

@@ -187,6 +187,10 @@ def test_a_trickle_of_scans_taken_for_floods_is_no_carpet_bombing():
     turns = np.arange(100)
     trickle = connections(spread(100, 500, 20), "dos", ("46.0.0.0", turns), ("198.18.1.0", turns))
     assert {attack for _, _, attack in blamed(alerts_for(internet_noise(256, 1), trickle))} == {"probe"}
+    burst = forged_flood(300, 1, 1 << 24, port=np.arange(300))
+    for column in ("start", "end", "snapshot_time", "snapshot_clock", "start_clock"):
+        burst["snapshot"][column] += 510 * SECOND
+    assert ("victim", VICTIM, "dos") in blamed(alerts_for(internet_noise(256, 1), trickle, burst))
 
 
 def internet_noise(hosts, tries):
