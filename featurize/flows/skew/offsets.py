@@ -22,10 +22,12 @@ _LEAST_DELAY = 1000
 _JITTER = SECOND // 10
 _MOST_VOTES = 16
 _HOSTS = 1 << 12
+_MOST_CREDIT = 1 << 16
 
 _OFFSET = np.dtype(
     [("host", "u8"), ("least", "i8"), ("most", "i8"), ("votes", "i4"), ("trusted", "?")], align=True
 )
+_CREDIT = np.dtype([("server", "u8"), ("prompt_replies", "i8")])
 _STATUS = np.dtype(
     [
         ("tap", _OFFSET),
@@ -38,18 +40,27 @@ _STATUS = np.dtype(
 
 class Offsets(NamedTuple):
     hosts: np.ndarray
+    credits: np.ndarray
     status: np.ndarray
 
 
 def new_offsets() -> Offsets:
-    return Offsets(np.zeros(_HOSTS, _OFFSET), np.zeros(1, _STATUS))
+    return Offsets(np.zeros(_HOSTS, _OFFSET), np.zeros(_HOSTS, _CREDIT), np.zeros(1, _STATUS))
 
 
 @helper
 def vote(offsets: Offsets, server: Any, client: Any, least: int, most: int) -> None:
     """Take in one exchange, whose replies must be shifted by `least` at least and by `most` at most."""
     status = offsets.status[0]
-    skewed = least > 0 or most < 0 or (least < -_SLOWEST_REPLY and most == UNBOUNDED)
+    is_late = least < -_SLOWEST_REPLY and most == UNBOUNDED
+    skewed = least > 0 or most < 0 or is_late
+    credit = offsets.credits[server % np.uint64(_HOSTS)]
+    if not skewed:
+        earlier = credit.prompt_replies if credit.server == server else 0
+        credit.server, credit.prompt_replies = server, min(earlier + 1, _MOST_CREDIT)
+    elif is_late and credit.server == server and credit.prompt_replies > 0:
+        credit.prompt_replies -= 1  # a server that is mostly prompt is repeating a reply that the tap lost
+        return
     status.sound_exchanges += not skewed
     _vote(status.tap, skewed, least, most)
     for host in (server, client):

@@ -162,6 +162,19 @@ def test_an_answer_whose_request_was_lost_is_not_held_against_its_sender(kind, s
     assert [row for row in found if row["unsolicited"] or (row["src_ip"] in servers and row["failed"])] == []
 
 
+def test_repeated_answers_to_a_lossy_syn_flood_are_not_taken_for_a_late_clock():
+    rng, server, packets = random.Random(0), SERVERS[False][0], []
+    for number in range(1000):
+        client, time = f"203.0.{number // 250}.{1 + number % 250}", START + number * SECOND // 2000
+        (_, _, syn), (_, _, answer) = exchange(rng, "syn flood", number, False)
+        packets.append(Sent(time, ip_packet(client, server, 6, syn), False))
+        reply = ip_packet(server, client, 6, answer)
+        packets += [Sent(time + 50_000 + wait * SECOND, reply, True) for wait in (0, 1, 3, 7)]
+    found = records([each for each in sorted(packets) if rng.random() > 0.2], batch_frames=4096)
+    assert min(row["start"] for row in found) >= START
+    assert sum(row["unsolicited"] for row in found) < 50  # 4% lose both the SYN and its first answer
+
+
 def test_the_last_replies_of_a_lossy_ping_flood_are_excused_like_the_first():
     rng, hosts, packets = random.Random(0), (CLIENTS[0], SERVERS[False][0]), []
     for number in range(3000):
