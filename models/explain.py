@@ -18,6 +18,7 @@ _PATH = (np.arange(16) + 0.5) / 16
 _LEAST_SHARE = 0.1  # of the strongest reason's contribution
 _COUNT_BONUS = 1.5  # "412 ports" tells a reader more than a share, category or flag of about equal effect
 _PLURAL_ENDING = re.compile(r"((?<=ss)es|(?<=[a-z]{2})s)\b")
+_WINDOW_ENDING = re.compile(r"_\d+[smhd]$")
 
 
 class Reason(NamedTuple):
@@ -42,11 +43,12 @@ def explain(model: Model, row: np.void | np.ndarray, verdict: int, limit: int = 
 
 
 def _informative(reasons: list[Reason]) -> list[Reason]:
-    """Drop zeros, which say only what did not happen, and the same things counted again in another window."""
+    """Drop zeros, windows that hold only this connection, and the same things counted in another window."""
     kept: dict[object, Reason] = {}
     for reason in reasons:
         is_count = _is_count(COLUMNS[reason.column])
-        if reason.value != 0 or COLUMNS[reason.column].names:
+        only_itself = is_count and reason.value == 1 and _WINDOW_ENDING.search(reason.column)
+        if (reason.value != 0 or COLUMNS[reason.column].names) and not only_itself:
             kept.setdefault(reason.value if is_count else reason.column, reason)
     return list(kept.values())
 
