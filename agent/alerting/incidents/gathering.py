@@ -33,6 +33,7 @@ from agent.alerting.incidents.evidence import (
     warrants_incident,
     weight,
 )
+from agent.alerting.incidents.observations import is_knock
 from agent.alerting.incidents.progress import Step, follow, take_step
 from agent.alerting.incidents.scopes import group_row, is_heavy, is_prominent, reported_under
 from agent.alerting.incidents.thresholds import (
@@ -72,6 +73,8 @@ def gather(
         source = owner = winner = NO_ROW
         if observation.probability > 0:
             source, owner = _file(table, snapshot, observation, take_step(connection, snapshot, observation))
+        elif observation.accepted and is_knock(snapshot):
+            _file_knock(table, snapshot, observation)
         if snapshot.authenticated and not connection.logged_in:
             winner = _file_login(table, snapshot, observation, connection.credibly_of >> R2L & 1)
             connection.logged_in = winner != NO_ROW
@@ -269,6 +272,21 @@ def _offer_example(table: Candidates, row: int, snapshot: Any, observation: Any)
         if is_open(candidate):
             table.examples[row] = snapshot
             candidate.example_verified = observation.verified
+
+
+@helper
+def _file_knock(table: Candidates, snapshot: Any, observation: Any) -> None:
+    """Note the open port for a shared scan of the host, even one yet to show, and for a scanning source."""
+    actor, target = snapshot.src_ip, snapshot.dest_ip
+    observation.attack = PROBE
+    add_open_port(
+        table.rows[find(table, HOST, target.high, target.low, observation, True)], snapshot.dest_port
+    )
+    row = find(table, SOURCE, actor.high, actor.low, observation, False)
+    if row != NO_ROW:
+        source = table.rows[row]
+        if source.totals.connections == 0 or is_sampled(source, HOSTS, target.high, target.low):
+            add_open_port(source, snapshot.dest_port)
 
 
 @helper

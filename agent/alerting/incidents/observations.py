@@ -42,14 +42,18 @@ OBSERVATION = np.dtype(
 _SERVED, _EMPTY, _UNANSWERED, _REFUSED, _ABANDONED = (
     OUTCOMES.index(name) for name in ("served", "empty", "unanswered", "refused", "abandoned")
 )
+_IS_UNUSED = np.isin(OUTCOMES, ("empty", "abandoned"))
 _SAW_HANDSHAKE = np.isin(FLAGS, ("S1", "S2", "S3", "SF", "RSTO", "RSTR"))
 _OPENING_PACKETS, _SLOW_PACKETS_A_SECOND = 10, 2
 _FREE = 1e-30  # stands in for a false alarm that costs nothing
 
 
 def observe(snapshots: np.ndarray, scores: SnapshotScores, policy: Policy) -> tuple[np.ndarray, np.ndarray]:
-    """The suspicious snapshots and the logins, each with its actor as the source, and their OBSERVATIONs."""
-    chosen = np.flatnonzero((scores.latest[:, NORMAL] <= 1 - SUSPICIOUS) | (snapshots["authenticated"] > 0))
+    """The suspicious, unused and logged-in snapshots, with the actor as source, and their OBSERVATIONs."""
+    is_suspicious = scores.latest[:, NORMAL] <= 1 - SUSPICIOUS
+    chosen = np.flatnonzero(
+        is_suspicious | (snapshots["authenticated"] > 0) | _IS_UNUSED[snapshots["outcome"]]
+    )
     snapshots, observations = snapshots.take(chosen), np.zeros(len(chosen), OBSERVATION)
     if not len(chosen):
         return snapshots, observations
@@ -83,6 +87,12 @@ def turn_if_unsolicited(snapshot: Any) -> None:
 @helper
 def has_ports(protocol: int) -> bool:
     return (protocol == TCP) | (protocol == UDP) | (protocol == SCTP)
+
+
+@helper
+def is_knock(snapshot: Any) -> bool:
+    """A first visit to an open port that is left unused. It passes as normal, yet may be a scan's find."""
+    return _IS_UNUSED[snapshot.outcome] and snapshot.src_target_age == 0 and not snapshot.still_open
 
 
 @compiled

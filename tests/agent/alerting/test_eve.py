@@ -11,6 +11,7 @@ from featurize.schema import OUTCOMES
 from models.costs import CUP_COSTS
 from tests.support.command import SAMPLES, run_command
 from tests.support.flagged import (
+    ATTACKER,
     EPOCH,
     ESTABLISHED,
     VICTIM,
@@ -154,6 +155,17 @@ def test_a_scan_lists_the_ports_that_accepted_it():
     )
     last = incident(alerts_for(scan(5, outcome=outcomes, dst_packets=[1, 1, 0, 3, 1]))[-1])
     assert last["open_ports"] == [2, 4]
+
+
+@pytest.mark.parametrize("sources", [1, 25])
+def test_open_ports_include_those_whose_connections_passed_as_normal(sources):
+    def passed(time, port, outcome="abandoned", **details):
+        details |= {"outcome": outcome, "dst_packets": 1}
+        return connections([time], "probe", port=port, confidence=1e-5, **details)
+
+    ports = scan(100, 10, source=(ATTACKER, np.arange(100) % sources))
+    others = passed(4.05, 993, "served", source="198.18.9.9"), passed(6.05, 995, host="198.18.1.2")
+    assert incident(alerts_for(ports, passed(5.05, 443), *others)[-1])["open_ports"] == [443]
 
 
 @pytest.mark.parametrize(
