@@ -36,8 +36,10 @@ def main() -> None:
     args = parser.parse_args()
     start_up = time_in_turns(commands(_TINY_CAPTURE), args.turns)
     print(", ".join(f"{name} starts in {timing.seconds:.2f} s" for name, timing in start_up.items()))
-    print("\n| Capture | Program | Seconds | Peak MB | Times ours | Without start-up |")
-    print("|---" * 6 + "|")
+    print(
+        "\n| Capture | Program | Seconds | CPU seconds | Peak MB | Times ours | In CPU time | Without start-up |"
+    )
+    print("|---" * 8 + "|")
     for capture in args.captures:
         time_once(commands(capture)["ids-agent"])  # fills the page cache and the compile cache
         timings = time_in_turns(commands(capture), args.turns)
@@ -49,13 +51,21 @@ def main() -> None:
 
 
 def _cells(name: str, timings: dict[str, Timing], start_up: dict[str, Timing]) -> list[str]:
-    seconds, megabytes, cut_short = timings[name]
+    seconds, cpu_seconds, megabytes, cut_short = timings[name]
     ratio = seconds / timings["ids-agent"].seconds
     if cut_short:
-        return [f"over {seconds:.0f}", "", f"over {ratio:.0f}", ""]
+        return [f"over {seconds:.0f}", "", "", f"over {ratio:.0f}", "", ""]
     working = {each: timings[each].seconds - start.seconds for each, start in start_up.items()}
     working_ratio = f"{working[name] / working['ids-agent']:.1f}" if name in working else ""
-    return [f"{seconds:.2f}", f"{megabytes:,.0f}", f"{ratio:.1f}", working_ratio]
+    cpu_ratio = cpu_seconds / timings["ids-agent"].cpu_seconds
+    return [
+        f"{seconds:.2f}",
+        f"{cpu_seconds:.2f}",
+        f"{megabytes:,.0f}",
+        f"{ratio:.1f}",
+        f"{cpu_ratio:.1f}",
+        working_ratio,
+    ]
 
 
 if __name__ == "__main__":

@@ -17,12 +17,13 @@ _TIMED_OUT = 124
 
 class Timing(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
     cut_short: bool = False
 
 
 def time_in_turns(commands: Mapping[str, str], turns: int) -> dict[str, Timing]:
-    """Median time and peak memory of shell commands. Each starts in an empty folder for its outputs."""
+    """Median wall and CPU time, and peak memory of shell commands. Each starts in an empty folder."""
     runs: dict[str, list[Timing]] = {name: [] for name in commands}
     for _ in range(turns):
         for name, command in commands.items():
@@ -30,7 +31,10 @@ def time_in_turns(commands: Mapping[str, str], turns: int) -> dict[str, Timing]:
                 runs[name].append(time_once(command))
     return {
         name: Timing(
-            median(run.seconds for run in each), max(run.megabytes for run in each), each[-1].cut_short
+            median(run.seconds for run in each),
+            median(run.cpu_seconds for run in each),
+            max(run.megabytes for run in each),
+            each[-1].cut_short,
         )
         for name, each in runs.items()
     }
@@ -38,7 +42,7 @@ def time_in_turns(commands: Mapping[str, str], turns: int) -> dict[str, Timing]:
 
 def time_once(command: str) -> Timing:
     # GNU time starts the command, because a child of this process would inherit its peak memory.
-    limited = ["time", "--format=%M", "timeout", str(LONGEST_RUN_SECONDS), "sh", "-c", command]
+    limited = ["time", "--format=%U %S %M", "timeout", str(LONGEST_RUN_SECONDS), "sh", "-c", command]
     with TemporaryDirectory() as folder:
         start = time.perf_counter()
         run = subprocess.run(
@@ -47,7 +51,8 @@ def time_once(command: str) -> Timing:
         seconds = time.perf_counter() - start
     if run.returncode not in (0, _TIMED_OUT):
         sys.exit(f"{command} failed: {run.stderr}")
-    return Timing(seconds, int(run.stderr.split()[-1]) * 1024 / 1e6, cut_short=run.returncode == _TIMED_OUT)
+    user, system, kibibytes = map(float, run.stderr.split()[-3:])
+    return Timing(seconds, user + system, kibibytes * 1024 / 1e6, cut_short=run.returncode == _TIMED_OUT)
 
 
 def quoted(path: Path) -> str:
