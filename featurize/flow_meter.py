@@ -45,12 +45,13 @@ class FlowMeter:
             yield from self.extractor.feed(batch)
         yield from self.extractor.finish()
 
-    def run(self, source: Iterable[Traffic], live: bool = False) -> Iterator[Extracted]:
+    def run(self, source: Iterable[Traffic], live: bool = False, prompt: bool = False) -> Iterator[Extracted]:
         """A whole input. One thread reads and decodes, and another keeps the table, ahead of the caller.
 
         Unless it is `live`, some seconds are read ahead to see whether the tap's clocks agree.
+        Unless it is `live` or `prompt`, snapshots come in full batches.
         """
-        self._aligner.look_ahead = not live
+        self._aligner.look_ahead, self.extractor.is_prompt = not live, live or prompt
 
         def extract_all() -> Iterator[Extracted]:
             yield from self._extract(ahead(self._decode(source)))
@@ -58,8 +59,8 @@ class FlowMeter:
 
         return ahead(extract_all())
 
-    def snapshots(self, source: Iterable[Traffic]) -> Iterator[np.ndarray]:
-        return (item for item in self.run(source) if isinstance(item, np.ndarray))
+    def snapshots(self, source: Iterable[Traffic], prompt: bool = False) -> Iterator[np.ndarray]:
+        return (item for item in self.run(source, prompt=prompt) if isinstance(item, np.ndarray))
 
     def _decode(self, source: Iterable[Traffic]) -> Iterator[PacketBatch | int | Checkpoint]:
         for item in source:
@@ -83,7 +84,8 @@ class FlowMeter:
                 yield from self.extractor.feed(item)
             elif self._has_begun:  # the first packet starts the clock, so that windows tick as for a file
                 yield from self.extractor.advance(item)
-            yield self.extractor.clock
+            if self.extractor.is_prompt:
+                yield self.extractor.clock
 
 
 def join_snapshots(batches: Iterable[np.ndarray], least: int) -> Iterator[np.ndarray]:

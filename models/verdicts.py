@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featurize.jit import compiled
+from featurize.jit.intrinsics import prefetch_whole
 from models.assets import NO_ASSETS, Assets, stacked_costs
 from models.classes import CLASSES, NORMAL
 from models.costs import CostMatrix
@@ -13,6 +14,7 @@ from models.decision import decision_matrix, least_risk
 from models.model import Model
 
 _CLASS_COUNT = len(CLASSES)
+_PREFETCH_LEAD = 12
 _VERDICT_STATE = np.dtype(
     [("probabilities", "f4", _CLASS_COUNT), ("latest", "f4", _CLASS_COUNT), ("verdict", "u1")], align=True
 )
@@ -77,6 +79,7 @@ def _follow(
 ) -> None:
     next_fresh = 0
     for index in range(len(snapshots)):
+        prefetch_whole(verdict_states, snapshots[min(index + _PREFETCH_LEAD, len(snapshots) - 1)].slot)
         snapshot = snapshots[index]
         verdict_state = verdict_states[snapshot.slot]
         undecided = snapshot.first or verdict_state.verdict == NORMAL

@@ -5,12 +5,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from featurize.jit import helper
-from featurize.jit.intrinsics import prefetch
+from featurize.jit.intrinsics import CACHE_LINE, prefetch
 
 MAX_FRAME_BYTES = 1 << 20
 NANOSECONDS = 10**9
 
-_CACHE_LINE = 64
 _READ_AHEAD = 4096
 
 
@@ -43,5 +42,5 @@ def fill_frame(
 @helper
 def read_ahead(data: np.ndarray, at: int, size: int) -> None:
     """Each record's length gives the place of the next, so without this each would wait for memory."""
-    for ahead in range(at + _READ_AHEAD, at + _READ_AHEAD + size, _CACHE_LINE):
+    for ahead in range(at + _READ_AHEAD, at + _READ_AHEAD + size, CACHE_LINE):
         prefetch(data, ahead)

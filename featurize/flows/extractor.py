@@ -38,6 +38,8 @@ class Extractor:
         """If false, the schema's SLIDING_NAMES stay 0. It may be changed between batches."""
         self.saw_reply = False
         """Whether any connection has shown both of its directions."""
+        self.is_prompt = True
+        """If false, snapshots wait until their array is full, which saves every later stage many calls."""
         self._batch_snapshots = batch_snapshots
         self._snapshots = np.zeros(batch_snapshots, SNAPSHOT)
         self._handed_over = self._slid = 0
@@ -47,7 +49,8 @@ class Extractor:
     @property
     def clock(self) -> int:
         """No later snapshot has a smaller `snapshot_clock`."""
-        return int(self._status["now"]) - LOOKAHEAD
+        waiting = self._snapshots[self._handed_over : self._status["snapshots"]]
+        return min([int(self._status["now"]) - LOOKAHEAD, *waiting[:1]["snapshot_clock"].tolist()])
 
     @property
     def open_connections(self) -> int:
@@ -134,7 +137,8 @@ class Extractor:
         while True:
             taken = track(self._table, packets, arrivals, batch.data, finishing, self._snapshots)
             caught_up = self._status["snapshots"] < len(self._snapshots)
-            if len(snapshots := self._hand_over(caught_up, finishing)):
+            is_due = self.is_prompt or finishing or not caught_up
+            if is_due and len(snapshots := self._hand_over(caught_up, finishing)):
                 self.saw_reply = self.saw_reply or _shows_reply(snapshots)
                 yield snapshots
             if caught_up:
@@ -155,9 +159,9 @@ class Extractor:
         return waiting[:complete]
 
     def _start_array(self, waiting: np.ndarray) -> None:
-        # As plain bytes, since NumPy fills and copies structured rows one field at a time.
+        # As plain bytes, since NumPy copies structured rows one field at a time.
         raw = np.empty(waiting.nbytes + self._batch_snapshots * SNAPSHOT.itemsize, np.uint8)
-        raw[: waiting.nbytes], raw[waiting.nbytes :] = waiting.view(np.uint8), 0
+        raw[: waiting.nbytes] = waiting.view(np.uint8)
         self._snapshots, self._handed_over = raw.view(SNAPSHOT), 0
         self._status["snapshots"] = self._slid = len(waiting)
 

@@ -12,7 +12,7 @@ from featurize.jit import helper
 from featurize.packets import ESP, SYN
 
 _WORD = layout(value=8)
-_DIGEST_BYTES = 96  # what changes may lie behind a tunnel's inner headers, or well into a line of a log
+DIGEST_BYTES = 96  # what changes may lie behind a tunnel's inner headers, or well into a line of a log
 _DIGEST_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _EACH_BYTES_LOW_BIT, _EACH_BYTES_HIGH_BIT = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 _ESP_SEQUENCE_HIGH_BYTE = np.uint64(0xFF00_0000)
@@ -22,7 +22,7 @@ _QUIC_PORT, _QUIC_SHORT_HEADER, _QUIC_FORM_SHIFT = 443, 0b01, np.uint64(62)
 @helper
 def carries_news(sender: Any, packet: Any, data: np.ndarray, answered: bool) -> bool:
     """Compares a datagram with its sender's previous one, and then takes that one's place."""
-    size = min(packet.payload_captured, _DIGEST_BYTES)
+    size = min(packet.payload_captured, DIGEST_BYTES)
     head = np.uint64(0)
     if size >= _WORD.size:
         head = np.uint64(read_at(data, packet.payload_offset, _WORD.value, BIG_ENDIAN))

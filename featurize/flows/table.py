@@ -22,12 +22,14 @@ from featurize.flows.timers import (
     stop_timer,
 )
 from featurize.jit import helper
+from featurize.jit.intrinsics import clear_record, prefetch_whole
 from featurize.jit.pool import QUEUE, Pool, give_back, link, new_pool, new_secret, take, unlink
 from featurize.packets import TCP
 from featurize.protocols import SESSION, new_memory
 from featurize.schema import SNAPSHOT_INTERVAL
 
 _LONGEST_TRICKLE = 512  # bytes
+_SNAPSHOT_LEAD = 3
 
 _STATUS = np.dtype(
     [
@@ -143,6 +145,8 @@ def take_snapshot(table: FlowTable, slot: Any, snapshots: np.ndarray) -> None:
         remember_roles(table.requests, flow)
     snapshot = snapshots[status.snapshots]
     status.snapshots += 1
+    prefetch_whole(snapshots, status.snapshots + _SNAPSHOT_LEAD)
+    clear_record(snapshot)
     snapshot.slot, snapshot.end_reason = slot, flow.end_reason
     snapshot.first, snapshot.final = flow.queue == NEW, flow.end_reason != EndReason.OPEN.value
     snapshot.changed = flow.queue <= ACTIVE

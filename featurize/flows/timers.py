@@ -6,7 +6,6 @@ import numpy as np
 
 from featurize.flows.tcp import INACTIVE, SYN_SENT, is_finished
 from featurize.jit import helper
-from featurize.jit.intrinsics import prefetch_whole
 from featurize.jit.pool import NONE, dequeue, enqueue
 from featurize.packets import ACK, TCP
 from featurize.schema import SECOND, SERVICES, SNAPSHOT_INTERVAL
@@ -58,7 +57,6 @@ def next_due(table: Any) -> Any:
         if queue.oldest != NONE and flows[queue.oldest].due < due:
             first, due = queue.oldest, flows[queue.oldest].due
     table.status[0].next_due = due
-    prefetch_whole(flows, flows[flows[first].newer].newer)
     return first
 
 

@@ -17,6 +17,7 @@ from featurize.flows.icmp import (
     role_of,
 )
 from featurize.flows.keys import connection_key, endpoint_key
+from featurize.flows.novelty import DIGEST_BYTES
 from featurize.flows.packet import add_packet, is_from_originator
 from featurize.flows.requests import claim_lost_request
 from featurize.flows.roles import assign_roles
@@ -24,13 +25,13 @@ from featurize.flows.table import FlowTable, attach, detach, open_flow, take_sna
 from featurize.flows.tcp import starts_anew
 from featurize.flows.timers import ACTIVE, CLOSING, NEW, WAITS, idle_queue, least_needed, next_due
 from featurize.jit import compiled, helper
-from featurize.jit.intrinsics import prefetch
-from featurize.jit.pool import NONE, find, free_rows, mix, prefetch_bucket, prefetch_row
+from featurize.jit.intrinsics import prefetch, prefetch_whole
+from featurize.jit.pool import NONE, find, first_in_bucket, free_rows, mix, prefetch_bucket, prefetch_row
 from featurize.packets import ACK, SYN, TCP
 
 ARRIVAL = np.dtype([("key", "u8"), ("reading", "i8")], align=True)
 
-_BUCKET_LEAD, _ROW_LEAD = 16, 8
+_PACKET_LEAD, _BUCKET_LEAD, _ROW_LEAD = 32, 24, 8
 
 
 @compiled
@@ -71,15 +72,38 @@ def track(
             if not more:
                 break
             if position + _BUCKET_LEAD < len(packets):
+                prefetch_whole(packets, position + _PACKET_LEAD)
                 prefetch_bucket(table.flows, arrivals[position + _BUCKET_LEAD].key)
                 prefetch_row(table.flows, arrivals[position + _ROW_LEAD].key)
-                prefetch(data, packets[position + _ROW_LEAD].payload_offset)
+                _prefetch_payload(packets[position + _ROW_LEAD], data)
             slot = _admit(table, packets[position], arrivals[position], data)
         if slot == NONE:
             position += 1
         else:
+            _prefetch_queue(table, slot)
             take_snapshot(table, slot, snapshots)
     return position
+
+
+@helper(forceinline=True)
+def _prefetch_payload(packet: Any, data: np.ndarray) -> None:
+    if packet.payload_captured:
+        prefetch(data, packet.payload_offset)
+        if packet.protocol != TCP:
+            prefetch(data, packet.payload_offset + min(packet.payload_captured, DIGEST_BYTES) - 1)
+
+
+@helper(forceinline=True)
+def _prefetch_queue(table: FlowTable, slot: Any) -> None:
+    """Prepare for the next snapshots of this connection's queue. Each step reads what the last loaded."""
+    flows = table.flows.rows
+    second = flows[slot].newer
+    third = flows[second].newer
+    prefetch(flows, first_in_bucket(table.flows, flows[second].key))
+    prefetch_bucket(table.flows, flows[third].key)
+    if flows[third].inspected:
+        prefetch_whole(table.sessions, third)
+    prefetch_whole(flows, flows[third].newer)
 
 
 @helper(forceinline=True)

@@ -7,7 +7,7 @@ from llvmlite import ir
 from featurize.jit import cgutils, intrinsic, types
 
 _FOR_WRITING, _KEEP_CLOSE, _DATA_CACHE = 1, 3, 1
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 def _prefetcher(array: Any, index: Any, offsets: list[int]) -> Any:
@@ -35,7 +35,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 def prefetch_whole(typing_context: Any, array: Any, index: Any) -> Any:
     """As `prefetch`, for a record that spans several cache lines."""
     size = array.dtype.size
-    return _prefetcher(array, index, [*range(0, size, _CACHE_LINE), size - 1])
+    return _prefetcher(array, index, [*range(0, size, CACHE_LINE), size - 1])
 
 
 @intrinsic
@@ -61,6 +61,17 @@ def swap_records(typing_context: Any, left: Any, right: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(left, left), generate
+
+
+@intrinsic
+def clear_record(typing_context: Any, record: Any) -> Any:
+    """Set all of a record's bytes to 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cgutils.memset(builder, arguments[0], cgutils.intp_t(record.size), 0)
+        return context.get_dummy_value()
+
+    return types.void(record), generate
 
 
 @intrinsic

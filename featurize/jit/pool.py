@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featurize.jit import compiled, helper
-from featurize.jit.intrinsics import fold_multiply, prefetch, prefetch_whole
+from featurize.jit.intrinsics import clear_record, fold_multiply, prefetch, prefetch_whole
 
 NONE = 0
 KEY_FIELDS = [("key", "u8"), ("chain", "u4")]
@@ -79,13 +79,18 @@ def prefetch_bucket(pool: Pool, key: Any) -> None:
 
 
 @helper(forceinline=True)
+def first_in_bucket(pool: Pool, key: Any) -> Any:
+    return pool.buckets[_bucket(pool, key)]
+
+
+@helper(forceinline=True)
 def prefetch_row(pool: Pool, key: Any) -> None:
-    prefetch_whole(pool.rows, pool.buckets[_bucket(pool, key)])
+    prefetch_whole(pool.rows, first_in_bucket(pool, key))
 
 
 @helper(forceinline=True)
 def find(pool: Pool, key: Any) -> Any:
-    slot = pool.buckets[_bucket(pool, key)]
+    slot = first_in_bucket(pool, key)
     while slot != NONE and pool.rows[slot].key != key:
         slot = pool.rows[slot].chain
     return slot
@@ -105,10 +110,11 @@ def take(pool: Pool) -> Any:
     if slot == NONE:
         usage.touched += 1
         slot = usage.touched
+        prefetch_whole(pool.rows, slot + 2)
     else:
         usage.free = pool.rows[slot].chain
         prefetch_whole(pool.rows, usage.free)
-    pool.rows[slot] = pool.rows[NONE]
+    clear_record(pool.rows[slot])
     return slot
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from featurize.jit import compiled, helper, intrinsic, types
 from featurize.jit.elementary import log1p
+from featurize.jit.intrinsics import CACHE_LINE, prefetch
 from featurize.jit.lanes import LANES, at_least, at_most, empty_tiles, from_tiles, load, store
 from featurize.schema import COLUMNS
 from models.errors import DataError
@@ -23,6 +24,7 @@ _STEP = np.dtype(
         ("storage", "i8"),
         ("transform", "i8"),
         ("switch_offset", "i8"),
+        ("starts_line", "i8"),  # the first step to read its half of a cache line, as rows are not aligned
         ("low", "f4"),
         ("high", "f4"),
         ("origin", "f4"),
@@ -95,6 +97,7 @@ def _steps(inputs: tuple[Input, ...], layout: np.dtype) -> np.ndarray:
             step["transform"] = _LOG if isinstance(each, Log) else _LINEAR
             step["low"], step["high"] = ends
             step["origin"], step["scale"] = start, each.weight / (end - start)
+    steps["starts_line"][np.unique(steps["offset"] // (CACHE_LINE // 2), return_index=True)[1]] = True
     return steps
 
 
@@ -104,6 +107,9 @@ def _encode(steps: np.ndarray, row_bytes: np.ndarray, starts: np.ndarray, tiles:
         tile = tiles[index]
         for column in range(len(steps)):
             step = steps[column]
+            if step.starts_line and index + 1 < len(tiles):
+                for lane in range(LANES):
+                    prefetch(row_bytes, starts[index + 1, lane] + step.offset)
             _gather(step, row_bytes, starts[index], tile[column])
             if step.transform != _ONE_OF:
                 if step.switch_offset != _NO_SWITCH:

@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         log = OutputLog(LineFile(STANDARD_STREAM), "standard output")
         log.write(record_format.header, 0)
         with reading.frames(show_progress=not log.file.is_terminal) as frames:
-            for snapshots in meter.snapshots(frames):
+            for snapshots in meter.snapshots(frames, prompt=reading.is_pipe):
                 for text, lines in record_format.lines(snapshots):
                     log.write(text, lines)
     return reading.conclude([*packet_lines(meter_totals(meter)), counted(log.written.total(), "connection")])
