@@ -110,11 +110,11 @@ class Pipeline:
     def _score(self, snapshots: np.ndarray) -> None:
         scores = self._verdicts.score(snapshots)
         self.alerter.observe(snapshots, scores)
-        final = snapshots["final"].copy()
         self.statistics.add_records(snapshots, scores)
         scored_at = time.time_ns() if self._is_live else snapshots["snapshot_time"]
         self.statistics.add_delays((scored_at - snapshots["start"])[snapshots["first"]])
         if self._keeps_history or self.policy.labels is not None:
+            final = snapshots["final"].copy()
             self.confusion_counter.add(snapshots.compress(final), scores.verdicts[final])
         if records := self.outputs.records:
             rows = self._ledger.admit_records(snapshots) if self._ledger else None

@@ -11,7 +11,7 @@ import numpy as np
 from agent.alerting.incidents.observations import PATTERNS
 from agent.alerting.incidents.thresholds import FORGET_AFTER, MAX_OPEN_PER_CLASS, RESERVED_SHARE
 from featurize.jit import helper
-from featurize.jit.intrinsics import fold_multiply
+from featurize.jit.intrinsics import CACHE_LINE, fold_multiply, prefetch
 from featurize.schema import SECOND, SNAPSHOT
 from models.classes import CLASSES, DOS
 
@@ -97,6 +97,7 @@ CANDIDATE = np.dtype(
     ],
     align=True,
 )
+_BUSY_WORDS = ((CANDIDATE.fields or {})["samples"][1] + 2 * CACHE_LINE) // 8  # through the first sample
 _ENTRY = np.dtype([("tag", "u8"), ("rank", "i8")])  # the lowest rank in a bucket gives way first
 _STATUS = np.dtype([("last_number", "i8"), ("hindsight_misses", "f8"), ("open", "i8", (_CLASS_COUNT,))])
 
@@ -145,12 +146,43 @@ def _hash(high: Any, low: Any, salt: Any) -> Any:
 
 
 @helper
-def find(table: Candidates, scope: int, high: Any, low: Any, observation: Any, begin: bool) -> int:
-    """The row of a candidate. If there is none, a new one if `begin`, or else NO_ROW."""
+def _bucket_of(scope: int, high: Any, low: Any, observation: Any) -> tuple[Any, int]:
+    """A candidate's tag, and the first row of its bucket."""
     # Insiders are grouped apart from the Internet's noise, except in floods, whose sources may be forged.
     apart = HOST <= scope <= NETWORK and observation.inside and observation.attack != DOS
     tag = _hash(high, low, (observation.attack * 2 + observation.suppressed) * 2 + apart)
-    chosen = first = (_FIRST_BUCKETS[scope] + (np.int64(tag >> np.uint64(1)) & (_BUCKETS[scope] - 1))) * _WAYS
+    return tag, (_FIRST_BUCKETS[scope] + (np.int64(tag >> np.uint64(1)) & (_BUCKETS[scope] - 1))) * _WAYS
+
+
+@helper
+def prefetch_source_bucket(table: Candidates, observation: Any, group: int) -> None:
+    """Also where the source would be counted, if it joins this group."""
+    source = observation.src_ip
+    first = _bucket_of(SOURCE, source.high, source.low, observation)[1]
+    for way in (0, _WAYS // 2, _WAYS - 1):
+        prefetch(table.entries, first + way)
+    if group != NO_ROW:
+        bucket = _hash(source.high, source.low, table.rows[group].number) % np.uint64(_SEEN_BUCKETS)
+        prefetch(table.seen[SOURCES, bucket], 0)
+
+
+@helper
+def prefetch_source_row(table: Candidates, observation: Any) -> None:
+    """The row that `find` is likely to return."""
+    tag, first = _bucket_of(SOURCE, observation.src_ip.high, observation.src_ip.low, observation)
+    chosen, lowest = first, _PINNED
+    for row in range(first, first + _WAYS):
+        place = -1 if table.entries[row].tag == tag else table.entries[row].rank
+        chosen, lowest = row if place < lowest else chosen, min(place, lowest)
+    for word in range(0, _BUSY_WORDS, CACHE_LINE // 8):
+        prefetch(table.words[chosen], word)
+
+
+@helper
+def find(table: Candidates, scope: int, high: Any, low: Any, observation: Any, begin: bool) -> int:
+    """The row of a candidate. If there is none, a new one if `begin`, or else NO_ROW."""
+    tag, first = _bucket_of(scope, high, low, observation)
+    chosen = first
     for row in range(first, first + _WAYS):
         if table.entries[row].tag == tag and table.rows[row].high == high and table.rows[row].low == low:
             if is_open(table.rows[row]) or observation.clock - table.rows[row].clock < FORGET_AFTER:

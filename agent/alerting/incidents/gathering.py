@@ -22,6 +22,8 @@ from agent.alerting.incidents.candidates import (
     find,
     is_open,
     is_sampled,
+    prefetch_source_bucket,
+    prefetch_source_row,
     rank,
     try_opening,
 )
@@ -45,9 +47,11 @@ from agent.alerting.incidents.thresholds import (
 )
 from agent.alerting.networks import site_of
 from featurize.jit import compiled, helper
+from featurize.jit.intrinsics import prefetch_whole
 from models.classes import DOS, PROBE, R2L
 
 _NEARLY_AS_CLEAR = 0.9
+_BUCKET_LEAD, _ROW_LEAD = 12, 4
 
 
 @compiled
@@ -64,8 +68,18 @@ def gather(
     Returns where to resume and three rows, each perhaps NO_ROW: two that are watched and were active or have
     just opened, and one that won a login.
     """
+    latest_owner = NO_ROW
     for position in range(start, len(observations)):
-        snapshot, observation = snapshots[position], observations[position]
+        if position + _BUCKET_LEAD < len(observations):
+            _prefetch(
+                table,
+                progress,
+                observations[position + _BUCKET_LEAD],
+                observations[position + _ROW_LEAD],
+                latest_owner,
+            )
+        observation = observations[position]
+        snapshot = snapshots[observation.snapshot]
         if observation.clock >= until:
             return position, NO_ROW, NO_ROW, NO_ROW
         connection = progress[snapshot.slot]
@@ -78,10 +92,21 @@ def gather(
         if snapshot.authenticated and not connection.logged_in:
             winner = _file_login(table, snapshot, observation, connection.credibly_of >> R2L & 1)
             connection.logged_in = winner != NO_ROW
+        latest_owner = latest_owner if owner == NO_ROW else owner
         source, owner = _if_watched(table.rows, source), _if_watched(table.rows, owner)
         if max(source, owner, winner) != NO_ROW:
             return position + 1, source, owner, winner
     return len(observations), NO_ROW, NO_ROW, NO_ROW
+
+
+@helper
+def _prefetch(table: Candidates, progress: np.ndarray, later: Any, sooner: Any, latest_owner: int) -> None:
+    """A flood's many sources are not in the processor's cache, but most join the same incident."""
+    prefetch_whole(progress, later.slot)
+    if later.changed or not later.flagged:
+        prefetch_source_bucket(table, later, latest_owner)
+    if sooner.changed or not sooner.flagged:
+        prefetch_source_row(table, sooner)
 
 
 @helper

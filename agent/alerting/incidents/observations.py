@@ -9,8 +9,9 @@ from agent.alerting.networks import site_of
 from agent.policy import Policy
 from featurize.flows.services import IS_SERVER_PORT
 from featurize.jit import compiled, helper
+from featurize.jit.intrinsics import prefetch_whole
 from featurize.packets import ICMP, ICMPV6, SCTP, TCP, UDP
-from featurize.schema import FLAGS, OUTCOMES, SECOND
+from featurize.schema import ADDRESS, FLAGS, OUTCOMES, SECOND
 from models.assets import stacked_costs
 from models.classes import CLASSES, DOS, NORMAL, PROBE, R2L
 from models.verdicts import SnapshotScores
@@ -23,12 +24,18 @@ _CLASS_COUNT = len(CLASSES)
 OBSERVATION = np.dtype(
     [
         ("clock", "i8"),
+        ("src_ip", ADDRESS),
+        ("dest_ip", ADDRESS),
+        ("snapshot", "u4"),  # its position
+        ("slot", "u4"),
         ("probability", "f8"),  # of being hostile
         ("stake", "f8"),  # the cost of missing it, as a share of the price of a false incident
         ("probabilities", "f4", _CLASS_COUNT),
+        ("dest_port", "u2"),
         ("attack", "u1"),  # the class that carries the risk
         ("pattern", "u1"),
         ("flagged", "?"),
+        ("changed", "?"),
         ("credible", "?"),
         ("accepted", "?"),  # the port is open
         ("verified", "?"),  # the source completed a handshake
@@ -45,24 +52,25 @@ _SERVED, _EMPTY, _UNANSWERED, _REFUSED, _ABANDONED = (
 _IS_UNUSED = np.isin(OUTCOMES, ("empty", "abandoned"))
 _SAW_HANDSHAKE = np.isin(FLAGS, ("S1", "S2", "S3", "SF", "RSTO", "RSTR"))
 _OPENING_PACKETS, _SLOW_PACKETS_A_SECOND = 10, 2
+_PREFETCH_LEAD = 6
 _FREE = 1e-30  # stands in for a false alarm that costs nothing
 
 
 def observe(snapshots: np.ndarray, scores: SnapshotScores, policy: Policy) -> tuple[np.ndarray, np.ndarray]:
-    """The suspicious, unused and logged-in snapshots, with the actor as source, and their OBSERVATIONs."""
-    is_suspicious = scores.latest[:, NORMAL] <= 1 - SUSPICIOUS
-    chosen = np.flatnonzero(
-        is_suspicious | (snapshots["authenticated"] > 0) | _IS_UNUSED[snapshots["outcome"]]
-    )
-    snapshots, observations = snapshots.take(chosen), np.zeros(len(chosen), OBSERVATION)
-    if not len(chosen):
+    """Snapshots, and OBSERVATIONs of the suspicious, unused and logged-in, with the actor as source."""
+    snapshots, chosen = np.require(snapshots, requirements=("C", "W")), np.empty(len(snapshots), np.int64)
+    count, must_turn = _choose(snapshots, scores.latest[:, NORMAL] <= 1 - SUSPICIOUS, chosen)
+    chosen, observations = chosen[:count], np.zeros(count, OBSERVATION)
+    if not count:
         return snapshots, observations
-    observations["probabilities"] = scores.latest.take(chosen, axis=0)
-    observations["flagged"] = scores.verdicts[chosen] != NORMAL
-    costs = stacked_costs(policy.costs, policy.assets)
-    _describe(snapshots, costs, policy.assets.cost_numbers(snapshots), observations)
-    observations["suppressed"] = policy.suppressions.match(snapshots, observations["attack"])
-    at_home = policy.home.longest(snapshots["src_ip"]) > 0
+    probabilities = scores.latest.take(chosen, axis=0).astype(np.float32, copy=False)
+    flagged = scores.verdicts[chosen] != NORMAL
+    if must_turn:  # only then, since a flood's snapshots are slow to copy
+        snapshots, chosen = snapshots.take(chosen), np.arange(count)
+    costs, cost_numbers = stacked_costs(policy.costs, policy.assets), policy.assets.cost_numbers(snapshots)
+    _describe(snapshots, chosen, probabilities, flagged, costs, cost_numbers, observations)
+    observations["suppressed"] = policy.suppressions.match(observations, observations["attack"])
+    at_home = policy.home.longest(observations["src_ip"]) > 0
     observations["inside"] |= at_home
     if policy.home_networks:
         observations["outside"] = (observations["attack"] == PROBE) & ~at_home
@@ -96,14 +104,37 @@ def is_knock(snapshot: Any) -> bool:
 
 
 @compiled
-def _describe(
-    snapshots: np.ndarray, costs: np.ndarray, cost_numbers: np.ndarray, observations: np.ndarray
-) -> None:
+def _choose(snapshots: np.ndarray, is_suspicious: np.ndarray, chosen: np.ndarray) -> tuple[int, bool]:
+    """Returns how many were chosen, and whether any of those is unsolicited."""
+    count, unsolicited = 0, False
     for index in range(len(snapshots)):
-        snapshot, observation = snapshots[index], observations[index]
+        snapshot = snapshots[index]
+        matters = is_suspicious[index] | (snapshot.authenticated > 0) | _IS_UNUSED[snapshot.outcome]
+        chosen[count] = index
+        count += matters
+        unsolicited |= matters & (snapshot.unsolicited > 0)
+    return count, unsolicited
+
+
+@compiled
+def _describe(
+    snapshots: np.ndarray,
+    chosen: np.ndarray,
+    probabilities: np.ndarray,
+    flagged: np.ndarray,
+    costs: np.ndarray,
+    cost_numbers: np.ndarray,
+    observations: np.ndarray,
+) -> None:
+    for index in range(len(chosen)):
+        prefetch_whole(snapshots, chosen[min(index + _PREFETCH_LEAD, len(chosen) - 1)])
+        snapshot, observation = snapshots[chosen[index]], observations[index]
         turn_if_unsolicited(snapshot)
-        _weigh(observation, costs[cost_numbers[index]])
-        observation.clock = snapshot.snapshot_clock
+        _identify(observation, snapshot)
+        observation.snapshot, observation.flagged = chosen[index], flagged[index]
+        for each in range(_CLASS_COUNT):
+            observation.probabilities[each] = probabilities[index, each]
+        _weigh(observation, costs[cost_numbers[chosen[index]]])
         answered = snapshot.dst_packets > 0 and not snapshot.unsolicited
         established = answered and (snapshot.outcome == _SERVED) | (snapshot.outcome == _EMPTY)
         half_open = answered and snapshot.outcome == _ABANDONED
@@ -111,6 +142,14 @@ def _describe(
         observation.verified = established and snapshot.ip_protocol == TCP and _SAW_HANDSHAKE[snapshot.flag]
         observation.pattern = _pattern(snapshot, established)
         observation.inside = site_of(snapshot.src_ip) == site_of(snapshot.dest_ip)
+
+
+@helper
+def _identify(observation: Any, snapshot: Any) -> None:
+    observation.src_ip.high, observation.src_ip.low = snapshot.src_ip.high, snapshot.src_ip.low
+    observation.dest_ip.high, observation.dest_ip.low = snapshot.dest_ip.high, snapshot.dest_ip.low
+    observation.dest_port, observation.slot = snapshot.dest_port, snapshot.slot
+    observation.clock, observation.changed = snapshot.snapshot_clock, snapshot.changed
 
 
 @helper

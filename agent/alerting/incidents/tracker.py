@@ -113,7 +113,7 @@ class Tracker:
     def observe(self, snapshots: np.ndarray, scores: SnapshotScores, policy: Policy) -> TimedReports:
         """Take in a batch, and yield the reports that fall due within it."""
         snapshots, observations = observe(snapshots, scores, policy)
-        if (highest := int(snapshots["slot"].max(initial=0))) >= len(self._progress):
+        if (highest := int(observations["slot"].max(initial=0))) >= len(self._progress):
             former, self._progress = self._progress, np.zeros(2 * highest + 1, PROGRESS)
             self._progress[: len(former)] = former
         position = 0
