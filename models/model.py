@@ -11,6 +11,7 @@ from models.classes import CLASSES
 from models.costs import CUP_COSTS, CostMatrix
 from models.decision import B_SVM, decide
 from models.errors import CostError
+from models.repeats import Repeats
 from models.svm.encoding import Encoder
 from models.svm.inputs import Input, columns_of
 from models.svm.machine import Machine
@@ -28,7 +29,7 @@ class Model:
     card: dict[str, Any] = field(default_factory=dict)
     name: str = "unsaved"
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return columns_of(self.inputs)
 
@@ -45,6 +46,10 @@ class Model:
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.inputs)
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.inputs)
 
     def probabilities(self, rows: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
         """float32 (rows, 5), for any structured array with the model's columns, or those indices of it."""

@@ -46,7 +46,8 @@ class Verdicts:
             self._verdict_states[: len(former)] = former
         matrices = _decision_matrices(self.model.method, self.model.costs_in_force(self.costs), self.assets)
         is_fresh = self.model.needs_scoring(snapshots)
-        fresh = self.model.probabilities(snapshots, np.flatnonzero(is_fresh))
+        distinct, alike = self.model.repeats.find(snapshots, np.flatnonzero(is_fresh))
+        fresh = self.model.probabilities(snapshots, distinct).take(alike, axis=0)
         count = len(snapshots)
         probabilities, latest = np.empty((2, count, _CLASS_COUNT), np.float32)
         scores = SnapshotScores(probabilities, np.empty(count, np.uint8), np.empty(count, np.bool_), latest)

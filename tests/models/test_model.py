@@ -6,6 +6,7 @@ from models.classes import DOS, NORMAL, PROBE, R2L, U2R
 from models.costs import CUP_COSTS, CostMatrix
 from models.errors import CostError
 from models.explain import explain, word_reason
+from models.model_file import load_model
 from models.svm.encoding import encode
 from models.verdicts import Verdicts
 from tests.support.learning import labelled_snapshots, reference_probabilities, small_model
@@ -140,3 +141,16 @@ def test_new_costs_apply_to_a_score_that_stands():
     assert not verdicts.score(snapshots_at((0, NORMAL, "first changed"))).newly_flagged.any()
     verdicts.costs = CostMatrix(ANY_ERROR * [1e9, 1, 1, 1, 1])
     assert verdicts.score(snapshots_at((0, NORMAL, "final"))).newly_flagged.all()
+
+
+@pytest.mark.parametrize("model", [small_model(), load_model("default")], ids=["small", "default"])
+def test_snapshots_share_a_score_only_if_their_inputs_are_equal(model):
+    snapshots, random = SNAPSHOTS[:1].repeat(4000), np.random.default_rng(0)
+    snapshots["flow_id"] = np.arange(len(snapshots))
+    for row, name in enumerate(random.choice(model.columns, len(snapshots))):
+        is_wide = SNAPSHOT[name].itemsize > 1
+        snapshots[name][row] = random.choice([0, 1, 2, 9, 300, 65_534, 65_535] if is_wide else [0, 1])
+    kept, alike = model.repeats.find(snapshots, np.arange(len(snapshots)))
+    encoded = encode(model.inputs, snapshots)
+    assert np.array_equal(encoded[kept][alike], encoded)
+    assert len(kept) < len(snapshots) / 3
