@@ -1,6 +1,8 @@
 """Decoded packets in, snapshots of connections out."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from featurize.jit.pool import make_room
 from featurize.packets import NO_TIME, PACKET, PacketBatch
 from featurize.schema import OUTCOMES, SNAPSHOT
 from featurize.windows.decaying import LOOKAHEAD, DecayingWindows
+from featurize.windows.memory import HELD_SNAPSHOTS
 from featurize.windows.sliding.filling import SlidingWindows
 from featurize.windows.stored import export_memory, import_memory
 from featurize.windows.terms import Event
@@ -20,6 +23,16 @@ BATCH_SNAPSHOTS = 1 << 13
 
 _NO_PACKETS = PacketBatch(np.zeros(0, PACKET), np.frombuffer(b"", np.uint8))
 _REPLIED = [OUTCOMES.index(name) for name in ("served", "empty", "refused", "abandoned")]
+
+
+class Tracked(NamedTuple):
+    """New snapshots that lack their windows' columns, with room before them for those that still wait."""
+
+    array: np.ndarray
+    start: int
+    stop: int
+    clock: int | None
+    """No later snapshot precedes it. None at the end."""
 
 
 class Extractor:
@@ -41,16 +54,15 @@ class Extractor:
         self.is_prompt = True
         """If false, snapshots wait until their array is full, which saves every later stage many calls."""
         self._batch_snapshots = batch_snapshots
-        self._snapshots = np.zeros(batch_snapshots, SNAPSHOT)
-        self._handed_over = self._slid = 0
+        self._start_array()
+        self._waiting = self._snapshots[:0]
         self._last_time = NO_TIME
         self._leaper: PacketBatch | None = None
 
     @property
     def clock(self) -> int:
-        """No later snapshot has a smaller `snapshot_clock`."""
-        waiting = self._snapshots[self._handed_over : self._status["snapshots"]]
-        return min([int(self._status["now"]) - LOOKAHEAD, *waiting[:1]["snapshot_clock"].tolist()])
+        """No later snapshot has a smaller `snapshot_clock`, if `is_prompt` and all are completed."""
+        return int(self._status["now"]) - LOOKAHEAD
 
     @property
     def open_connections(self) -> int:
@@ -99,6 +111,16 @@ class Extractor:
         import_memory(self._decaying, arrays)
 
     def feed(self, batch: PacketBatch) -> Iterator[np.ndarray]:
+        return self._complete_all(self.follow(batch))
+
+    def advance(self, time: int) -> Iterator[np.ndarray]:
+        return self._complete_all(self.follow_until(time))
+
+    def finish(self) -> Iterator[np.ndarray]:
+        return self._complete_all(self.follow_to_end())
+
+    def follow(self, batch: PacketBatch) -> Iterator[Tracked]:
+        """The table's half of `feed`."""
         packets, times = batch.packets, batch.packets["time"]
         if not len(packets):
             return
@@ -110,7 +132,7 @@ class Extractor:
             packets, self._leaper = packets[:-1], PacketBatch(packets[-1:], batch.data)
         yield from self._track(PacketBatch(packets, batch.data), self._last_time)
 
-    def advance(self, time: int) -> Iterator[np.ndarray]:
+    def follow_until(self, time: int) -> Iterator[Tracked]:
         """Let time pass on a quiet link. No packet older than `time` (epoch nanoseconds) may follow."""
         yield from self._release_leaper(time)
         tick = np.zeros(1, PACKET)
@@ -118,52 +140,57 @@ class Extractor:
         stamp(self._table, tick, time, np.empty(1, ARRIVAL))
         yield from self._track(_NO_PACKETS, time)
 
-    def finish(self) -> Iterator[np.ndarray]:
+    def follow_to_end(self) -> Iterator[Tracked]:
         """End every connection."""
         yield from self._release_leaper(self._last_time)
         yield from self._track(_NO_PACKETS, self._last_time, finishing=True)
 
-    def _release_leaper(self, following_time: int) -> Iterator[np.ndarray]:
+    def complete(self, tracked: Tracked) -> Iterator[np.ndarray]:
+        """The windows' half, which another thread may do. What it yields is never written again."""
+        array, start, stop, clock = tracked
+        if self.fills_sliding_columns and start < stop:
+            self._sliding.fill(array[start:stop])
+        snapshots = array[start - len(self._waiting) : stop]
+        if start == HELD_SNAPSHOTS:  # as plain bytes, since NumPy copies structured rows one field at a time
+            snapshots[: len(self._waiting)].view(np.uint8)[:] = self._waiting.view(np.uint8)
+        count = self._decaying.fill(snapshots, clock)
+        self._waiting = snapshots[count:]
+        if count:
+            self.saw_reply = self.saw_reply or _shows_reply(snapshots[:count])
+            yield snapshots[:count]
+
+    def _complete_all(self, tracked: Iterator[Tracked]) -> Iterator[np.ndarray]:
+        return chain.from_iterable(map(self.complete, tracked))
+
+    def _release_leaper(self, following_time: int) -> Iterator[Tracked]:
         leaper, self._leaper = self._leaper, None
         if leaper is not None:
             yield from self._track(leaper, following_time)
 
-    def _track(
-        self, batch: PacketBatch, following_time: int, finishing: bool = False
-    ) -> Iterator[np.ndarray]:
+    def _track(self, batch: PacketBatch, following_time: int, finishing: bool = False) -> Iterator[Tracked]:
         packets, arrivals = batch.packets, np.empty(len(batch.packets), ARRIVAL)
         stamp(self._table, packets, following_time, arrivals)
         make_room(self._table.flows, len(packets))
         while True:
             taken = track(self._table, packets, arrivals, batch.data, finishing, self._snapshots)
             caught_up = self._status["snapshots"] < len(self._snapshots)
-            is_due = self.is_prompt or finishing or not caught_up
-            if is_due and len(snapshots := self._hand_over(caught_up, finishing)):
-                self.saw_reply = self.saw_reply or _shows_reply(snapshots)
-                yield snapshots
+            if self.is_prompt or finishing or not caught_up:
+                yield self._hand_over(caught_up, finishing)
             if caught_up:
                 return
             packets, arrivals = packets[taken:], arrivals[taken:]
 
-    def _hand_over(self, caught_up: bool, finishing: bool) -> np.ndarray:
-        """The snapshots that are complete, as a part of the array that is never written again."""
-        taken = int(self._status["snapshots"])
-        if self.fills_sliding_columns and self._slid < taken:
-            self._sliding.fill(self._snapshots[self._slid : taken])
-        waiting = self._snapshots[self._handed_over : taken]
-        clock = int(self._status["now"] if caught_up else waiting["snapshot_clock"][-1])
-        complete = self._decaying.fill(waiting, None if finishing and caught_up else clock)
-        self._handed_over, self._slid = self._handed_over + complete, taken
+    def _hand_over(self, caught_up: bool, finishing: bool) -> Tracked:
+        array, start, stop = self._snapshots, self._handed_over, int(self._status["snapshots"])
         if not caught_up:
-            self._start_array(waiting[complete:])
-        return waiting[:complete]
+            self._start_array()
+            return Tracked(array, start, stop, int(array["snapshot_clock"][-1]))
+        self._handed_over = stop
+        return Tracked(array, start, stop, None if finishing else int(self._status["now"]))
 
-    def _start_array(self, waiting: np.ndarray) -> None:
-        # As plain bytes, since NumPy copies structured rows one field at a time.
-        raw = np.empty(waiting.nbytes + self._batch_snapshots * SNAPSHOT.itemsize, np.uint8)
-        raw[: waiting.nbytes] = waiting.view(np.uint8)
-        self._snapshots, self._handed_over = raw.view(SNAPSHOT), 0
-        self._status["snapshots"] = self._slid = len(waiting)
+    def _start_array(self) -> None:
+        self._snapshots = np.empty(HELD_SNAPSHOTS + self._batch_snapshots, SNAPSHOT)
+        self._status["snapshots"] = self._handed_over = HELD_SNAPSHOTS
 
 
 def _shows_reply(snapshots: np.ndarray) -> bool:
