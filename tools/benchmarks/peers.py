@@ -36,9 +36,8 @@ def main() -> None:
     args = parser.parse_args()
     start_up = time_in_turns(commands(_TINY_CAPTURE), args.turns)
     print(", ".join(f"{name} starts in {timing.seconds:.2f} s" for name, timing in start_up.items()))
-    print(
-        "\n| Capture | Program | Seconds | CPU seconds | Peak MB | Times ours | In CPU time | Without start-up |"
-    )
+    print("\n| Capture | Program | Seconds | CPU seconds | Peak MB ", end="")
+    print("| Times ours | In CPU time | Without start-up |")
     print("|---" * 8 + "|")
     for capture in args.captures:
         time_once(commands(capture)["ids-agent"])  # fills the page cache and the compile cache
