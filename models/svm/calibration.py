@@ -16,6 +16,7 @@ from models.svm.sample import Sample
 
 _LEAST_SLOPE = 0.05  # a few unlucky held-out rows must not turn a decision function round
 _CURVE_SLOPES = (1.0, 12.0)
+_LABEL_NOISE = 0.05  # traffic that is given as ordinary has the odd real attack in it
 _STIFFNESS = 3e-4  # the price of a squared bend, as a share of the rarer class
 
 
@@ -57,13 +58,21 @@ def _calibrate_curves(
     curves = []
     for pair, (first, second) in enumerate(machine.pairs):
         rows = (labels == first) | (labels == second)
-        curves.append(fit_curve(decisions[rows, pair], labels[rows] == first, frequencies[rows]))
+        curves.append(
+            fit_curve(decisions[rows, pair], labels[rows] == first, frequencies[rows], _LABEL_NOISE)
+        )
     offsets, slopes = np.array(curves)[:, 0], np.array(curves)[:, 1:]
     return replace(machine, slopes=slopes[:, 0], offsets=offsets, bends=np.diff(slopes))
 
 
-def fit_curve(decisions: np.ndarray, is_first: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """The offset of the log odds, and then their slope on each stretch that the knots make."""
+def fit_curve(
+    decisions: np.ndarray, is_first: np.ndarray, frequencies: np.ndarray, noise: float = 1e-12
+) -> np.ndarray:
+    """The offset of the log odds, and then their slope on each stretch that the knots make.
+
+    A share `noise` of the second class is taken to be labelled as the first.
+    """
+    log_noise = np.log(noise)
     beyond = np.maximum(decisions.astype(np.float64)[:, None] - KNOTS, 0)
     stretches = -np.diff(np.column_stack([decisions, beyond]), append=0)
     terms = np.column_stack([np.ones(len(decisions)), stretches])
@@ -71,8 +80,9 @@ def fit_curve(decisions: np.ndarray, is_first: np.ndarray, frequencies: np.ndarr
 
     def loss_and_gradient(curve: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds, bends = terms @ curve, np.diff(curve[1:])
-        loss = shares @ (np.logaddexp(0, log_odds) - is_first * log_odds) + _STIFFNESS * bends @ bends
-        gradient = (shares * (expit(log_odds) - is_first)) @ terms
+        log_likelihoods = np.where(is_first, np.logaddexp(log_odds, log_noise), 0) - np.logaddexp(0, log_odds)
+        loss = _STIFFNESS * bends @ bends - shares @ log_likelihoods
+        gradient = (shares * (expit(log_odds) - is_first * expit(log_odds - log_noise))) @ terms
         gradient[1:] -= 2 * _STIFFNESS * np.diff(bends, prepend=0, append=0)
         return loss, gradient
 

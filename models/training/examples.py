@@ -18,7 +18,7 @@ EXAMPLE_ROW = row_dtype(tuple(COLUMNS[name] for name in EVIDENCE_NAMES))
 
 ATTACK_WEIGHT = 25.0
 """What one attack weighs in the SVM, however many connections it has."""
-_TELLING_SHARE, _TELLING_POSITIONS = 0.4, (17, 120)
+_TELLING_SHARE, _TELLING_POSITIONS = 0.4, (17, 500)
 """Weights rise steeply over this share of an attack, within these bounds, and then fall slowly."""
 _STEEPNESS = 6
 _UNFINISHED_WEIGHT = 0.05  # a later snapshot can still flag the connection

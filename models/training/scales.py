@@ -26,12 +26,13 @@ _COUNT_EDGES = (0, 3, 15, 63, 255, 1023, 4095, 65_535)
 _PERCENT_EDGES = (0, 50, 100)
 _LEAST_SHARE = 0.002  # of any class's weight that an input must be above 0 for
 
-_CENTRES, _BATCH_ROWS = 400, 1024
-_ROWS_PER_STEP, _STEPS = 200, (400, 3000)
-_HIDDEN_ODDS = 0.15  # that an ordinary-looking row is labelled as an attack
+_CENTRES, _BATCH_ROWS = 500, 1024
+_ROWS_PER_STEP, _STEPS = 150, (400, 4000)
+_HIDDEN_ODDS = 0.2  # that an ordinary-looking row is labelled as an attack
+_ATTACK_EMPHASIS = 3.0  # or the penalty would remove the inputs of a rare kind
 _TRUSTING_SHARE = 0.4
 _FIRST_SCALE, _LEAST_SCALE = 0.3, 0.05
-_SCALE_PENALTY, _COEFFICIENT_PENALTY = 1.5e-4, 2e-6
+_SCALE_PENALTY, _COEFFICIENT_PENALTY = 7e-5, 2e-6
 _RATES = (0.01, 0.15, 0.03, 0.015)  # for the scales, coefficients, intercepts and centres
 _CLASS_BALANCE = 0.7  # in drawing the centres
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
@@ -47,6 +48,7 @@ def learn_scales(rows: np.ndarray, classes: np.ndarray, weights: np.ndarray, see
     """Inputs over the rows' columns."""
     inputs = candidate_inputs(rows, classes, weights)
     points = encode(inputs, rows)
+    weights = np.where(classes == NORMAL, 1, _ATTACK_EMPHASIS) * weights
     network = _fit_network(points, classes, weights / weights.sum(), np.random.default_rng(seed))
     credences = [
         _credences(_predict(network, points[part])[1], classes[part], _HIDDEN_ODDS)

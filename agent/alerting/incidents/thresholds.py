@@ -5,7 +5,7 @@ from featurize.schema import SECOND
 _MINUTE = 60 * SECOND
 
 # When an incident opens.
-FALSE_INCIDENT_PRICE = 20.0
+FALSE_INCIDENT_PRICE = 15.0
 """What a false incident costs, in false alarms."""
 SUSPICIOUS = 0.001
 """A connection that is less likely than this to be hostile is not followed."""

@@ -21,7 +21,7 @@ _HELD_OUT = [
 ]
 _LOADED_AT_ONCE = 50
 
-PUBLIC_WEIGHT, PUBLIC_FREQUENCY = 6.0, 3000.0
+PUBLIC_WEIGHT, PUBLIC_FREQUENCY = 6.0, 2000.0
 """Public traffic stands for the bulk of a network's. Attacks and look-alikes are the rare events in it."""
 _BULK_CONNECTIONS = 2000  # a much smaller capture was cut out to show one oddity
 _PUBLIC_ROWS, _STAGED_ROWS = 3000, 70

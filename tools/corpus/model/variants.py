@@ -20,6 +20,7 @@ _FEW = 2  # so many are the connection itself and perhaps a retry, at any pace
 
 _HEAVIER_ATTACK, _LIGHTER_OR_HEAVIER, _BUSIER_LINK, _LARGER_TRANSFER = (1.3, 30), (0.3, 1.7), (1, 12), (1, 90)
 _NO_FREQUENCY = 1e-9
+_LIMIT = np.iinfo(np.uint16).max
 
 
 def with_variants(examples: Examples, shows_replies_only: np.ndarray) -> Examples:
@@ -36,10 +37,11 @@ def with_variants(examples: Examples, shows_replies_only: np.ndarray) -> Example
         for name in names:
             values = some.rows[name]
             some.rows[name] = np.where(
-                values > _FEW, np.minimum(_FEW + (values - _FEW) * factor + 0.5, 65_535), values
+                values > _FEW, np.minimum(_FEW + (values - _FEW) * factor + 0.5, _LIMIT), values
             )
         return some
 
+    requests = (rows["src_connections_2s"] > 2 * _FEW) & (rows["src_new_refusals_1m"] > 2 * _FEW)
     is_scan = examples.classes == PROBE
     counts = (*_COUNTS, "src_target_age")
     return join_examples(
@@ -52,5 +54,16 @@ def with_variants(examples: Examples, shows_replies_only: np.ndarray) -> Example
             variants(ordinary & counted & half, counts, _LIGHTER_OR_HEAVIER, 0.6),
             variants(shows_replies_only & (rows["tap_one_way_percent_1h"] > 30), counts, _BUSIER_LINK, 1),
             variants(ordinary & transfers & half, _VOLUMES, _LARGER_TRANSFER, 0.3),
+            _in_one_connection(examples.take(requests & (half | ~ordinary))).scaled(0.4, _NO_FREQUENCY),
         ]
     )
+
+
+def _in_one_connection(examples: Examples) -> Examples:
+    """The same requests, sent from one UDP port or over one connection that is kept alive."""
+    rows = examples.rows
+    for name in _VOLUMES:
+        rows[name] = np.minimum(rows[name] * rows["src_connections_2s"].astype(float), _LIMIT)
+    rows["src_connections_2s"] = rows["src_connections_1m"] = 1
+    rows["src_open"], rows["src_target_age"] = np.minimum(rows["src_open"], 1), 0
+    return examples
