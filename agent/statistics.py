@@ -1,4 +1,7 @@
-"""Running sums over the verdicts."""
+"""Running sums over the verdicts.
+
+The expected errors follow the present share of attacks, in the manner of Saerens, Latinne and Decaestecker.
+"""
 
 from collections.abc import Callable
 
@@ -12,6 +15,7 @@ DELAY_BUCKETS = (1.0, 2.0, 2.5, 3.0, 4.0, 5.0, 10.0, 30.0, 120.0)
 """Upper bounds in seconds. A connection is held for 2 s before its first snapshot."""
 
 _MINUTE = 60 * SECOND
+_QUIET_SHARE = 0.2
 
 
 class Statistics:
@@ -20,6 +24,7 @@ class Statistics:
         self.connections = np.zeros(len(CLASSES), np.int64)
         self._foreseen_misses = 0.0
         self.expected_false_alarms = 0.0
+        self._flagged_at = -2 * _MINUTE
         self._minute = self._flagged_this_minute = 0
         self.delays = np.zeros(len(DELAY_BUCKETS) + 1, np.int64)
         self.delay_sum = 0.0
@@ -33,10 +38,16 @@ class Statistics:
         final = snapshots["final"].copy()
         self.connections += np.bincount(scores.verdicts[final], minlength=len(CLASSES))
         passed = scores.verdicts == NORMAL
-        passed_sums = (final & passed).astype(np.float64) @ scores.probabilities
-        self._foreseen_misses += float(np.delete(passed_sums, NORMAL).sum())
+        clocks = snapshots["snapshot_clock"].copy()
+        self._add_passed(clocks, passed, np.where(final & passed, 1 - scores.probabilities[:, NORMAL], 0))
         if len(flagged := np.flatnonzero(final & ~passed)):
-            self._add_flagged(snapshots["snapshot_clock"][flagged], scores.probabilities[flagged, NORMAL])
+            self._add_flagged(clocks[flagged], scores.probabilities[flagged, NORMAL])
+
+    def _add_passed(self, clocks: np.ndarray, passed: np.ndarray, hostile: np.ndarray) -> None:
+        """Where nothing has been flagged for a minute, attacks are rarer than the model assumes."""
+        flagged_at = np.maximum.accumulate(np.where(passed, self._flagged_at, clocks))
+        self._flagged_at = int(flagged_at.max(initial=self._flagged_at))
+        self._foreseen_misses += float(np.where(clocks - flagged_at > _MINUTE, _QUIET_SHARE, 1) @ hostile)
 
     def _add_flagged(self, clocks: np.ndarray, normal: np.ndarray) -> None:
         """The model assumes that attacks are rare. Each one flagged this minute makes them less so."""

@@ -289,6 +289,11 @@ GROWING_COLUMNS = (
     "peak_packets", "peak_replies", "peak_repeats", "wrong_fragment", "login_attempts", "login_guesses",
     "authenticated", "brief_login", "root_shell", "num_compromised", "trickles", "dns_label_length",
 )  # fmt: skip
+HARMFUL_COUNTS = (
+    *(window.name for window in WINDOWS if not window.background and window.unit != "percent"),
+    *("peak_repeats", "login_attempts", "login_guesses", "trickles"),
+)
+"""The counts that grow with an attack's pace or length."""
 EVIDENCE_NAMES = (*FIXED_COLUMNS, *GROWING_COLUMNS, *(column.name for column in MEMORY_COLUMNS))
 """These never fall. A model that reads no others judges a record as it judged the connection."""
 

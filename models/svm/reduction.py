@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
 from models.svm.machine import Machine
-from models.svm.sample import Sample
+from models.svm.sample import Sample, thinned_weights
 
 _CANDIDATES = 1500  # of support vectors, and half as many other rows
 _FITTING_ROWS = 12_000
@@ -23,8 +23,9 @@ def reduce_vectors(machine: Machine, sample: Sample, priors: np.ndarray, limit: 
     """A machine of at most `limit` vectors that decides on `sample` much as this one does."""
     random = np.random.default_rng(seed)
     sample = sample[random.permutation(len(sample.labels))]
-    sample = sample[_hardest_and_some(machine, sample)]
-    support = random.permutation(machine.vectors)[: max(_CANDIDATES, limit)]
+    choose = _hardest_and_some if sample.frequencies is None else _some_of_each_class
+    sample = sample[choose(machine, sample)]
+    support = random.permutation(machine.vectors)[: max(_CANDIDATES, 3 * limit)]
     others = random.permutation(sample.points)[: _CANDIDATES // 2]
     candidates = np.unique(np.vstack([support, others]), axis=0).astype(np.float64)
     kernel = rbf_kernel(sample.points.astype(np.float64), candidates, gamma=machine.gamma)
@@ -56,6 +57,12 @@ def _hardest_and_some(machine: Machine, shuffled: Sample) -> np.ndarray:
     by_margin = np.argsort(margins(machine, shuffled.labels, machine.decisions(shuffled.points)))
     chosen[by_margin[: _FITTING_ROWS // 2]] = True
     return chosen
+
+
+def _some_of_each_class(machine: Machine, sample: Sample) -> np.ndarray:
+    """Where classes have their true frequencies, an even draw would hardly see the attacks."""
+    nearness = _closeness(margins(machine, sample.labels, machine.decisions(sample.points))) ** 2
+    return thinned_weights(replace(sample, weights=np.sqrt(sample.weights)), nearness, _FITTING_ROWS, 0) > 0
 
 
 def _closeness(decisions: np.ndarray) -> np.ndarray:

@@ -23,11 +23,11 @@ def default_recipe(inputs: tuple[Input, ...]) -> Recipe:
     return Recipe(
         inputs=inputs,
         C=1.0,
-        gamma=0.5,
+        gamma=0.65,
         priors=UNFAMILIAR,
         folds=4,
         rows_per_class=9000,
-        max_vectors=480,
+        max_vectors=640,
         jobs=-1,
     )
 

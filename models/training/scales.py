@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import gen_batches
 
-from featurize.schema import COLUMNS
+from featurize.schema import COLUMNS, HARMFUL_COUNTS
 from models.classes import NORMAL
 from models.svm.encoding import encode
 from models.svm.inputs import Input, Linear, Log, OneOf
@@ -31,7 +31,7 @@ _ROWS_PER_STEP, _STEPS = 150, (400, 4000)
 _HIDDEN_ODDS = 0.2  # that an ordinary-looking row is labelled as an attack
 _ATTACK_EMPHASIS = 3.0  # or the penalty would remove the inputs of a rare kind
 _TRUSTING_SHARE = 0.4
-_FIRST_SCALE, _LEAST_SCALE = 0.3, 0.05
+_FIRST_SCALE, _LEAST_SCALE, _TAIL_SCALE = 0.3, 0.05, 0.5
 _SCALE_PENALTY, _COEFFICIENT_PENALTY = 7e-5, 2e-6
 _RATES = (0.01, 0.15, 0.03, 0.015)  # for the scales, coefficients, intercepts and centres
 _CLASS_BALANCE = 0.7  # in drawing the centres
@@ -56,7 +56,17 @@ def learn_scales(rows: np.ndarray, classes: np.ndarray, weights: np.ndarray, see
     ]
     scales = zip(inputs, network.scales.tolist(), strict=True)
     chosen = tuple(replace(each, weight=round(scale, 3)) for each, scale in scales if scale > _LEAST_SCALE)
-    return Scales(chosen, np.concatenate(credences))
+    return Scales(chosen + _tails(chosen), np.concatenate(credences))
+
+
+def _tails(inputs: tuple[Input, ...]) -> tuple[Input, ...]:
+    """A count that matters at all runs on to its limit, or what is far beyond the corpus would seem usual."""
+    ends = {each.column: each.high for each in inputs if isinstance(each, Log)}
+    return tuple(
+        Log(name, high=_COUNT_EDGES[-1], weight=_TAIL_SCALE, low=end)
+        for name, end in ends.items()
+        if name in HARMFUL_COUNTS and _COUNT_EDGES[3] <= end < _COUNT_EDGES[-1]
+    )
 
 
 def candidate_inputs(rows: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> tuple[Input, ...]:

@@ -65,12 +65,11 @@ def main(arguments: list[str] | None = None) -> int:
 
 def build(captures: list[Capture], folder: Path) -> dict[str, Table]:
     """Measure a model that saw nothing held out. The one shipped then adds the held-out public sources."""
-    parts, sources, groups = {}, [], dict[str, str]()
+    parts, sources = {}, []
     for capture, dataset in loaded(
         [each for each in captures if each.is_public or not each.is_held_out], "reading"
     ):
-        group = groups.setdefault(capture.calibration_group, str(len(groups)))
-        parts[capture] = examples_of(capture, dataset.rows, dataset.classes, group)
+        parts[capture] = examples_of(capture, dataset.rows, dataset.classes)
         if capture.is_recorded:
             sources.append(_describe(capture, dataset))
     measured, _ = train({capture: part for capture, part in parts.items() if not capture.is_held_out})

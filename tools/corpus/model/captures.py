@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import track
 
 from agent.datasets import Dataset, Source, load_datasets, read_manifest
+from featurize.schema import EVIDENCE_NAMES
 from models.classes import NORMAL
 from models.training.examples import ATTACK_WEIGHT, Examples, select_examples
 
@@ -50,7 +51,12 @@ class Capture:
     @property
     def calibration_group(self) -> str:
         """Probabilities should allow for unseen networks and tools, but not for unheard-of kinds."""
-        return self.family if self.is_recorded or self.family.startswith("public-") else self.source.paths[0]
+        return self.family if self.is_recorded or self.family.startswith("public-") else self._name
+
+    @property
+    def _name(self) -> str:
+        path = Path(self.source.paths[0])
+        return f"{path.parent.name}/{path.stem}"
 
 
 def list_captures(generated: Sequence[Path], recorded: Path) -> list[Capture]:
@@ -69,11 +75,13 @@ def list_captures(generated: Sequence[Path], recorded: Path) -> list[Capture]:
 def loaded(captures: Sequence[Capture], doing: str) -> Iterator[tuple[Capture, Dataset]]:
     starts = track(range(0, len(captures), _LOADED_AT_ONCE), doing, console=Console(stderr=True))
     batches = ([capture.source for capture in captures[start : start + _LOADED_AT_ONCE]] for start in starts)
-    return zip(captures, chain.from_iterable(map(load_datasets, batches)), strict=True)
+    return zip(
+        captures, chain.from_iterable(load_datasets(batch, EVIDENCE_NAMES) for batch in batches), strict=True
+    )
 
 
-def examples_of(capture: Capture, snapshots: np.ndarray, classes: np.ndarray, group: str) -> Examples:
-    examples = select_examples(snapshots, classes, group)
+def examples_of(capture: Capture, snapshots: np.ndarray, classes: np.ndarray) -> Examples:
+    examples = select_examples(snapshots, classes, capture.calibration_group)
     if capture.is_public:
         bulk = min(1, np.count_nonzero(snapshots["final"]) / _BULK_CONNECTIONS) ** 0.5
         return examples.scaled(PUBLIC_WEIGHT, PUBLIC_FREQUENCY * bulk).thinned(_PUBLIC_ROWS)
