@@ -91,6 +91,7 @@ def _measure_progress(snapshot: Any, counted: Any, amounts: np.ndarray) -> None:
     amounts[Event.TRICKLE.value] = _rise(counted.trickles, snapshot.trickles)
     amounts[Event.GUESS.value] = _rise(counted.login_guesses, snapshot.login_guesses)
     amounts[Event.LOGIN.value] = snapshot.authenticated > counted.authenticated
+    amounts[Event.SETTLED_LOGIN.value] = amounts[Event.GUESS.value] + amounts[Event.LOGIN.value]
     amounts[Event.BRIEF_LOGIN.value] = snapshot.brief_login > counted.brief_login
     counted.requests, counted.new_refusals = requests, snapshot.new_refusals
     counted.alike_replies, counted.trickles = snapshot.alike_replies, snapshot.trickles

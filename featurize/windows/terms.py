@@ -47,6 +47,7 @@ class Event(IntEnum):
     BRIEF_LOGIN = 20
     OPEN = 21  # these two are taken back when they no longer hold
     STALL = 22
+    SETTLED_LOGIN = 23  # a guess or a good login
 
 
 class Span(IntEnum):

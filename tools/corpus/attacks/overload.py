@@ -53,7 +53,7 @@ def random_names(origin: str, scene: Scene) -> Attack:
     """Queries that no cache can answer."""
     dice, victim, zone = scene.dice, pick_victim(scene), f"{scene.dice.word()}.example"
     attacker, sources = flood_sources(scene, origin)
-    rate = dice.spread(100, 5000)
+    rate = dice.spread(100 if attacker else 600, 5000)  # a public server sees hundreds a second on any day
     count = min(int(rate * dice.spread(3, 40)), dice.count(1500, 4000))
     shortest = dice.choice((5, 8, 12, 16, 32))
     longest, prefix = shortest + dice.choice((0, 0, 8)), dice.choice(("", "", ".www"))

@@ -50,7 +50,7 @@ def with_variants(examples: Examples, shows_replies_only: np.ndarray) -> Example
                 is_scan & counted, HARMFUL_COUNTS, _HEAVIER_ATTACK, 0.3
             ),  # a longer scan moves on to new targets
             variants(~ordinary & ~is_scan & counted, counts, _HEAVIER_ATTACK, 0.3),
-            variants(is_shared_flood, _VICTIMS_COUNTS, _MORE_SOURCES, 0.3),
+            variants(is_shared_flood, _VICTIMS_COUNTS, _MORE_SOURCES, 0.6),
             variants(ordinary & counted & half, counts, _LIGHTER_OR_HEAVIER, 0.6),
             variants(shows_replies_only & (rows["tap_one_way_percent_1h"] > 30), counts, _BUSIER_LINK, 1),
             variants(ordinary & transfers & half, _VOLUMES, _LARGER_TRANSFER, 0.3),
