@@ -22,6 +22,7 @@ COUNTED = np.dtype(
         ("new_refusals", "u4"),
         ("alike_replies", "u2"),
         ("trickles", "u2"),
+        ("wrong_fragments", "u2"),
         ("login_guesses", "u2"),
         ("authenticated", "?"),
         ("brief_login", "?"),
@@ -81,6 +82,8 @@ def _measure_progress(snapshot: Any, counted: Any, amounts: np.ndarray) -> None:
         kilobytes = np.uint32(snapshot.dst_bytes // np.uint64(_KILOBYTE) + np.uint64(1))
         amounts[Event.UNSOLICITED_KILOBYTE.value] = _rise(counted.kilobytes, kilobytes)
         counted.kilobytes = kilobytes
+    amounts[Event.BAD_FRAGMENT.value] = _rise(counted.wrong_fragments, snapshot.wrong_fragment)
+    counted.wrong_fragments = snapshot.wrong_fragment
     if counted.turned:
         return
     # A connection that was served asked for something, even if its payload does not show what.

@@ -48,6 +48,7 @@ class Event(IntEnum):
     OPEN = 21  # these two are taken back when they no longer hold
     STALL = 22
     SETTLED_LOGIN = 23  # a guess or a good login
+    BAD_FRAGMENT = 24
 
 
 class Span(IntEnum):
