@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from featurize.jit import compiled, helper
-from featurize.jit.intrinsics import prefetch_whole, trailing_zeros
+from featurize.jit.intrinsics import prefetch, prefetch_whole, trailing_zeros
 from featurize.jit.pool import NONE, find, make_room, new_secret, prefetch_bucket, prefetch_row
 from featurize.schema import DECAYING_COLUMNS, EARLY_OUTCOMES, SECOND, SNAPSHOT, SNAPSHOT_INTERVAL
 from featurize.windows.declarations import FORGED_SOURCES, ONE_WAY_STREAMS, WINDOWS
@@ -22,8 +22,9 @@ from featurize.windows.memory import (
     TICK,
     Memory,
     fetch,
-    glimpsed_before,
+    glimpse_place,
     new_memory,
+    stands_out,
 )
 from featurize.windows.plan import (
     KEYS_OF_EVENT,
@@ -43,6 +44,7 @@ _FORGERY_RATE = 256  # in FORGED_SOURCES
 _FORGED_CELL, _FORGED_KEY = place_of(FORGED_SOURCES), int(FORGED_SOURCES.key)
 _SOURCES_KEYS = (1 << Key.SERVICE) - 1
 _LIMIT = np.iinfo(np.uint16).max
+_HALF, _LARGEST = np.float32(0.5), np.float32(_LIMIT)
 _UNSOLICITED = EARLY_OUTCOMES.index("unsolicited")
 
 # These columns lie side by side in a snapshot, so they are kept and restored as a run of 16-bit words.
@@ -68,7 +70,7 @@ _HELD = np.dtype(
 _CURSOR = np.dtype(
     [(name, "i8") for name in ("counted", "read", "tick_offset", "clock", "epoch", "tap_slot")]
 )
-_BUCKET_LEAD, _ROW_LEAD = 8, 4
+_BUCKET_LEAD, _ROW_LEAD = 20, 10
 _RING = 2 * HELD_SNAPSHOTS
 
 
@@ -154,6 +156,8 @@ def _fill(state: _State, snapshots: np.ndarray, words: np.ndarray, clock: int) -
             return oldest
         else:
             while measured - base < min(position + _BUCKET_LEAD, total):
+                if measured - base + _ROW_LEAD < total:
+                    prefetch_whole(state.counted, snapshots[measured - base + _ROW_LEAD].slot)
                 _measure(state, snapshots[measured - base], state.held[measured % _RING])
                 measured += 1
             if cursor.counted + _ROW_LEAD < measured:
@@ -167,10 +171,14 @@ def _measure(state: _State, snapshot: Any, held: Any) -> None:
     if snapshot.first:
         state.counted[snapshot.slot] = state.counted[len(state.counted) - 1]  # which stays blank
     counted = state.counted[snapshot.slot]
-    held.events = measure(snapshot, counted, held.amounts)
+    # Most later snapshots are only a timeout, which can end nothing but a connection that was open.
+    is_news = snapshot.first or snapshot.changed or counted.open or snapshot.involves_login
+    held.events = measure(snapshot, counted, held.amounts) if is_news else 0
     held.kinds, held.turned = _kinds_of(held.events), counted.turned
     if held.events:
         write_keys(state.secret[0], snapshot, counted.turned, held.keys)
+    if held.events >> Event.NEWCOMER.value & 1:
+        prefetch(state.memory.glimpses, glimpse_place(sender_of(snapshot, counted.turned))[0])
     kinds = np.int64(held.kinds)
     while kinds:
         prefetch_bucket(state.memory.pool, held.keys[trailing_zeros(kinds)])
@@ -226,9 +234,10 @@ def _count(state: _State, snapshot: Any, held: Any) -> None:
         event = trailing_zeros(events)
         events &= events - 1
         state.totals[event] += 1
+        amount, slots = held.amounts[event], held.slots
         for step in range(UPDATE_STARTS[event], UPDATE_STARTS[event + 1]):
-            update(rows, status, UPDATES[step], held.slots, held.amounts[event])
-        if held.amounts[event] < 0:
+            update(rows, status, UPDATES[step], slots, amount)
+        if amount < 0:
             held.events &= ~(1 << event)  # what is taken back is no occasion to read
 
 
@@ -238,7 +247,7 @@ def _seems_forged(memory: Memory, snapshot: Any, held: Any) -> bool:
     flooded = memory.pool.rows[find(memory.pool, held.keys[_FORGED_KEY])]
     if flooded.cells[_FORGED_CELL] < _FORGERY_RATE or find(memory.pool, held.keys[Key.SOURCE.value]) != NONE:
         return False
-    return not glimpsed_before(memory, sender_of(snapshot, held.turned))
+    return not stands_out(memory, sender_of(snapshot, held.turned), sender_of(snapshot, not held.turned))
 
 
 @helper
@@ -248,17 +257,18 @@ def _complete(state: _State, snapshot: Any, words: np.ndarray, held: Any) -> Non
         _keep_opening(snapshot, kept)
     own_evidence = _own_evidence(snapshot)
     grew = snapshot.first or own_evidence != kept.own_evidence
-    events = np.int64(held.events)
+    rows, status, slots, highest = memory.pool.rows, memory.status[0], held.slots, kept.words
+    earlier, present = kept.events, held.events
+    events = np.int64(present)
     while events:
         event = trailing_zeros(events)
         events &= events - 1
         for position in range(READING_STARTS[event], READING_STARTS[event + 1]):
             step = READINGS[position]
-            if not step.spent_after & kept.events:
-                exact = read(memory.pool.rows, memory.status[0], step, held.slots, held.events)
-                value = np.uint16(min(exact + 0.5, _LIMIT))
-                grew |= value > kept.words[step.column]
-                kept.words[step.column] = max(value, kept.words[step.column])
+            if not (step.spent_after & earlier) | (step.taken_with & present):
+                value = np.uint16(min(read(rows, status, step, slots, present) + _HALF, _LARGEST))
+                grew |= value > highest[step.column]
+                highest[step.column] = max(value, highest[step.column])
     kept.events |= held.events
     kept.own_evidence = own_evidence
     for word in range(_WORDS):

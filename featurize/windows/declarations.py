@@ -161,4 +161,4 @@ _ROUTINE = (
 WINDOWS = (*_SCANS, *_FLOODS, *_REQUESTS, *_LOGINS, *_ROUTINE)
 
 FORGED_SOURCES = Sum(Key.SUBNET_PORT, Event.NEWCOMER, _SECONDS)
-"""Where this is high, a source earns rows of its own only by coming back."""
+"""Where this is high, a source earns rows of its own only by standing out."""

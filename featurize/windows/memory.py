@@ -46,7 +46,8 @@ REPEATED, NOTABLE = 1, 2
 _PATIENCE = np.array([0, 3600, 600, 86_400]) * TICKS_PER_SECOND
 """By merit, how long an idle row counts as still wanted."""
 _CANDIDATES = 16
-_GLIMPSES = 1 << 20
+_GLIMPSE = np.dtype([("source", "u2"), ("host", "u1"), ("tries", "u1")], align=True)
+_GLIMPSES, _FREQUENT_TRIES = 1 << 20, 32
 _GLIMPSE_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 _DECAY_PER_TICK = -1 / (np.array(SPAN_SECONDS) * TICKS_PER_SECOND)
@@ -57,14 +58,14 @@ _NEGLIGIBLE = np.float32(1e-4)  # also keeps clear of subnormal numbers, which a
 class Memory(NamedTuple):
     pool: Pool
     glimpses: np.ndarray
-    """Fingerprints of sources that were seen once amid a flood, and have no rows."""
+    """Fingerprints of the strangers in a flood, which have no rows."""
     status: np.ndarray
 
 
 def new_memory(capacity: int) -> Memory:
     if capacity <= (HELD_SNAPSHOTS + 1) * len(Key):
         raise ValueError(f"{capacity} rows cannot hold those of {HELD_SNAPSHOTS} snapshots")
-    return Memory(new_pool(ROW, capacity), np.zeros(_GLIMPSES, np.uint32), np.zeros(1, _STATUS))
+    return Memory(new_pool(ROW, capacity), np.zeros(_GLIMPSES, _GLIMPSE), np.zeros(1, _STATUS))
 
 
 @helper(forceinline=True)
@@ -72,7 +73,7 @@ def ticks_since(status: Any, tick: Any) -> int:
     return np.int64(np.uint32(status.tick - tick))
 
 
-@helper
+@helper(forceinline=True)
 def fetch(memory: Memory, key: Any, kind: int) -> tuple[Any, bool]:
     """The key's row, brought up to date, and whether it had to be made."""
     pool, status = memory.pool, memory.status[0]
@@ -90,11 +91,18 @@ def fetch(memory: Memory, key: Any, kind: int) -> tuple[Any, bool]:
     return slot, is_new
 
 
-@helper(forceinline=True)
-def _decay(row: Any, ticks: int, factors: np.ndarray) -> None:
+@helper
+def _decay(row: Any, ticks: int, working_space: np.ndarray) -> None:
+    if ticks < len(_SHORT_DECAYS):
+        _scale_cells(row, _SHORT_DECAYS[ticks])
+        return
     for span in range(len(_DECAY_PER_TICK)):
-        is_short = ticks < len(_SHORT_DECAYS)
-        factors[span] = _SHORT_DECAYS[ticks, span] if is_short else np.exp(ticks * _DECAY_PER_TICK[span])
+        working_space[span] = np.exp(ticks * _DECAY_PER_TICK[span])
+    _scale_cells(row, working_space)
+
+
+@helper(forceinline=True)
+def _scale_cells(row: Any, factors: np.ndarray) -> None:
     cells, spans = row.cells, CELL_SPANS[row.kind]
     for cell in range(CELL_COUNTS[row.kind]):
         value = cells[cell] * factors[spans[cell]]
@@ -124,12 +132,26 @@ def _evict(memory: Memory) -> Any:
 
 
 @helper(forceinline=True)
-def glimpsed_before(memory: Memory, address: Any) -> bool:
-    """Each address has one place, so this hash needs no secret."""
-    digest = fold_multiply(fold_multiply(address.low, _GLIMPSE_FACTOR) ^ address.high, _GLIMPSE_FACTOR)
-    place, fingerprint = digest % np.uint64(_GLIMPSES), np.uint32(digest >> np.uint64(32))
-    found, memory.glimpses[place] = memory.glimpses[place] == fingerprint, fingerprint
-    return found
+def glimpse_place(source: Any) -> tuple[Any, Any]:
+    """Where a source is noted, and its fingerprint. It has that one place, so the hash needs no secret."""
+    digest = _digest(source)
+    return digest % np.uint64(_GLIMPSES), np.uint16(digest >> np.uint64(48))
+
+
+@helper(forceinline=True)
+def stands_out(memory: Memory, source: Any, host: Any) -> bool:
+    """Note one more try by a stranger. True once it has tried a second host, or one host often."""
+    place, fingerprint = glimpse_place(source)
+    glimpse, host_print = memory.glimpses[place], np.uint8(_digest(host))
+    if glimpse.tries == 0 or glimpse.source != fingerprint:
+        glimpse.source, glimpse.host, glimpse.tries = fingerprint, host_print, 0
+    glimpse.tries = min(glimpse.tries + 1, _FREQUENT_TRIES)
+    return glimpse.host != host_print or glimpse.tries == _FREQUENT_TRIES
+
+
+@helper(forceinline=True)
+def _digest(address: Any) -> Any:
+    return fold_multiply(fold_multiply(address.low, _GLIMPSE_FACTOR) ^ address.high, _GLIMPSE_FACTOR)
 
 
 @compiled

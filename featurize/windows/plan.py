@@ -42,6 +42,7 @@ _STEP = np.dtype(
         ("span", "u1"),
         ("column", "u1"),  # for a reading, its place in WINDOWS
         ("spent_after", "u4"),  # for a reading: it is skipped once the connection has had any of these events
+        ("taken_with", "u4"),  # and when any of these, which come earlier, has just taken it
     ],
     align=True,
 )
@@ -97,10 +98,11 @@ def _step(reducer: Reducer) -> np.ndarray:
     return step
 
 
-def _reading(window: Window) -> np.ndarray:
+def _reading(window: Window, event: Event) -> np.ndarray:
     step = _step(window.reducer)
     step["column"] = WINDOWS.index(window)
     step["spent_after"] = event_mask(window.on) if window.background else 0
+    step["taken_with"] = event_mask(other for other in window.on if other < event)
     return step
 
 
@@ -115,7 +117,7 @@ def _key_mask(steps: list[np.ndarray]) -> int:
 
 
 _updates = [[_step(cell) for cell in _CELLS if cell.event == event] for event in Event]
-_readings = [[_reading(window) for window in WINDOWS if event in window.on] for event in Event]
+_readings = [[_reading(window, event) for window in WINDOWS if event in window.on] for event in Event]
 
 UPDATES, UPDATE_STARTS = _by_event(_updates)
 READINGS, READING_STARTS = _by_event(_readings)

@@ -7,7 +7,7 @@ import numpy as np
 from featurize.jit import helper
 from featurize.jit.pool import NONE
 from featurize.windows.memory import TICKS_PER_SECOND, ticks_since
-from featurize.windows.plan import AGE, DISTINCT, PERCENT, PRESENCE, SUM, SURGE
+from featurize.windows.plan import AGE, DISTINCT, PERCENT, PRESENCE, SUM
 from featurize.windows.terms import SPAN_SECONDS, Span
 
 LEARNING_SECONDS = 60.0
@@ -38,18 +38,22 @@ def update(rows: np.ndarray, status: Any, step: Any, slots: np.ndarray, amount: 
 
 
 @helper(forceinline=True)
-def read(rows: np.ndarray, status: Any, step: Any, slots: np.ndarray, events: int) -> float:
+def read(rows: np.ndarray, status: Any, step: Any, slots: np.ndarray, events: int) -> np.float32:
     slot = slots[step.key]
     if slot == NONE:  # a source with no rows has done only this
-        return 1.0 if step.operation <= DISTINCT and events >> step.event & 1 else 0.0
-    row = rows[slot]
+        return np.float32(step.operation <= DISTINCT and events >> step.event & 1 != 0)
+    if step.operation <= DISTINCT:
+        return rows[slot].cells[step.cell]
+    return np.float32(_derive(rows[slot], status, step))
+
+
+@helper
+def _derive(row: Any, status: Any, step: Any) -> float:
     if step.operation == AGE:
         return _age(row, status)
     if step.operation == PERCENT:
         return min(100 * row.cells[step.cell] / (row.cells[step.other_cell] + PRIOR_EVENTS), 100.0)
-    if step.operation == SURGE:
-        return row.cells[step.other_cell] / _SHORTEST / _usual_rate(row, status, step)
-    return row.cells[step.cell]
+    return row.cells[step.other_cell] / _SHORTEST / _usual_rate(row, status, step)
 
 
 @helper(forceinline=True)

@@ -127,3 +127,10 @@ def test_state_that_does_not_fit_is_refused(name, change, cause):
     arrays = extractor.export_state()
     with pytest.raises(ValueError, match=cause):
         Extractor(1 << 10).import_state(arrays | {name: change(arrays[name])})
+
+
+def test_a_sweeper_on_the_flooded_port_is_counted_from_its_second_host():
+    flood = attempts(np.arange(100_000) / 1000, (1 << 30) + np.arange(100_000) % 20_000 * 257, 9, 80)
+    rows, windows = filled(attempts(20 + np.arange(6) * 10, 1, 10 + np.arange(6), 80), flood)
+    assert rows["src_failed_hosts_1h"][rows["src_ip"]["low"] == IPV4 + 1].tolist() == [1, 1, 2, 3, 4, 5]
+    assert windows.memory.pool.usage["taken"] < 5000
