@@ -18,7 +18,7 @@ class Technique(NamedTuple):
     technique_name: str
 
 
-class Kind(NamedTuple):
+class AttackKind(NamedTuple):
     name: str
     title: str
     technique: Technique
@@ -43,25 +43,25 @@ _EXPLOIT = Technique("TA0001", "Initial_Access", "T1190", "Exploit_Public_Facing
 KINDS = {
     kind.name: kind
     for kind in (
-        Kind("port_scan", "port scan", _SERVICE_DISCOVERY),
-        Kind("host_sweep", "host sweep", _BLOCK_SCANNING),
-        Kind("protocol_scan", "IP protocol scan", _SCANNING),
-        Kind("web_scan", "web path scan", _WORDLISTS),
-        Kind("syn_flood", "SYN flood", _OS_EXHAUSTION),
-        Kind("tcp_flood", "TCP flood", _OS_EXHAUSTION),
-        Kind("udp_flood", "UDP flood", _DIRECT_FLOOD),
-        Kind("icmp_flood", "ICMP flood", _DIRECT_FLOOD),
-        Kind("ip_flood", "IP flood", _DIRECT_FLOOD),
-        Kind("dns_flood", "DNS query flood", _SERVICE_EXHAUSTION),
-        Kind("request_flood", "request flood", _SERVICE_EXHAUSTION),
-        Kind("reflection", "reflection flood", _REFLECTION),
-        Kind("carpet_bombing", "flood spread over a network", _DIRECT_FLOOD),
-        Kind("slow_connections", "slow connections", _SERVICE_EXHAUSTION),
-        Kind("malformed_packets", "malformed packets", _CRASHING),
-        Kind("password_guessing", "password guessing", _GUESSING),
-        Kind("password_spraying", "password spraying", _SPRAYING),
-        Kind("privilege_escalation", "privilege escalation", _ESCALATION),
-        Kind("other", "remote break-in", _EXPLOIT),
+        AttackKind("port_scan", "port scan", _SERVICE_DISCOVERY),
+        AttackKind("host_sweep", "host sweep", _BLOCK_SCANNING),
+        AttackKind("protocol_scan", "IP protocol scan", _SCANNING),
+        AttackKind("web_scan", "web path scan", _WORDLISTS),
+        AttackKind("syn_flood", "SYN flood", _OS_EXHAUSTION),
+        AttackKind("tcp_flood", "TCP flood", _OS_EXHAUSTION),
+        AttackKind("udp_flood", "UDP flood", _DIRECT_FLOOD),
+        AttackKind("icmp_flood", "ICMP flood", _DIRECT_FLOOD),
+        AttackKind("ip_flood", "IP flood", _DIRECT_FLOOD),
+        AttackKind("dns_flood", "DNS query flood", _SERVICE_EXHAUSTION),
+        AttackKind("request_flood", "request flood", _SERVICE_EXHAUSTION),
+        AttackKind("reflection", "reflection flood", _REFLECTION),
+        AttackKind("carpet_bombing", "flood spread over a network", _DIRECT_FLOOD),
+        AttackKind("slow_connections", "slow connections", _SERVICE_EXHAUSTION),
+        AttackKind("malformed_packets", "malformed packets", _CRASHING),
+        AttackKind("password_guessing", "password guessing", _GUESSING),
+        AttackKind("password_spraying", "password spraying", _SPRAYING),
+        AttackKind("privilege_escalation", "privilege escalation", _ESCALATION),
+        AttackKind("other", "remote break-in", _EXPLOIT),
     )
 }
 _FLOODS = {  # by the commonest pattern
@@ -81,7 +81,7 @@ _ECHO_REPLIES = {ICMP: 0, ICMPV6: 129}
 _SPRAYED = 3  # hosts or user names
 
 
-def kind_of(report: Report) -> Kind:
+def kind_of(report: Report) -> AttackKind:
     name = {DOS: _flood, PROBE: _scan, R2L: _break_in, U2R: lambda _: "privilege_escalation"}[report.attack]
     return KINDS[name(report)]
 

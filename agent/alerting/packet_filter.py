@@ -1,7 +1,7 @@
 """A BPF expression for an incident's packets, in both directions."""
 
 from agent.alerting.incidents.observations import has_ports
-from agent.alerting.incidents.reports import Distinct, Report
+from agent.alerting.incidents.reports import DistinctValues, Report
 from featurize.packets import TCP, UDP
 from models.classes import PROBE
 
@@ -28,7 +28,7 @@ def _addresses(report: Report) -> list[str]:
     return [_hosts(report.sources), "" if sweeps else _hosts(report.hosts)]
 
 
-def _hosts(addresses: Distinct) -> str:
+def _hosts(addresses: DistinctValues) -> str:
     return _any_of([f"host {address}" for address in addresses.first]) if addresses.total <= _FEW else ""
 
 

@@ -1,6 +1,6 @@
 """Reports in words."""
 
-from agent.alerting.incidents.reports import Distinct, Report
+from agent.alerting.incidents.reports import DistinctValues, Report
 from agent.alerting.kinds import kind_of
 from agent.cli.messages import counted, printable
 from featurize.schema import SECOND
@@ -53,5 +53,5 @@ def _duration(nanoseconds: int) -> str:
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{max(1, round(seconds * 1000))} ms"
 
 
-def _one_or_count(values: Distinct, noun: str) -> str:
+def _one_or_count(values: DistinctValues, noun: str) -> str:
     return str(values.first[0]) if values.total == 1 else counted(values.total, noun)

@@ -9,7 +9,7 @@ from agent.alerting.incidents.reports import Report
 from agent.alerting.networks import address_text
 from agent.alerting.wording import headline
 from agent.datasets import Dataset
-from agent.evaluation.replay import NEEDED_COLUMNS, Incident, Replay
+from agent.evaluation.replay import NEEDED_COLUMNS, Replay, ReplayedIncident
 from agent.labels.matching import address_keys, as_acted
 from agent.policy import Policy
 from featurize.schema import SECOND
@@ -72,7 +72,7 @@ class _Index:
         return self._order[self._sorted.searchsorted(first) : self._sorted.searchsorted(last, "right")]
 
 
-def _replay(policy: Policy, dataset: Dataset) -> list[Incident]:
+def _replay(policy: Policy, dataset: Dataset) -> list[ReplayedIncident]:
     replay = Replay(policy)
     (replay.feed_snapshots if dataset.is_capture else replay.feed_records)(dataset.rows)
     return replay.finish()

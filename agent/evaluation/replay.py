@@ -13,7 +13,7 @@ from models.verdicts import SnapshotScores, Verdicts
 NEEDED_COLUMNS = frozenset({"flow_id", "src_ip", "dest_ip", "start", "end"})
 
 
-class Incident(NamedTuple):
+class ReplayedIncident(NamedTuple):
     reports: list[Report]
     clocks: list[int]
     """When each was made."""
@@ -24,7 +24,7 @@ class Replay:
         self._policy = policy
         self._verdicts = Verdicts(policy.model, policy.costs, policy.assets)
         self._tracker = Tracker()
-        self._incidents: dict[int, Incident] = {}
+        self._incidents: dict[int, ReplayedIncident] = {}
         self._clock = 0
 
     def feed_snapshots(self, snapshots: np.ndarray) -> SnapshotScores:
@@ -41,12 +41,12 @@ class Replay:
         snapshots["snapshot_clock"] = np.maximum.accumulate(snapshots["snapshot_clock"].clip(self._clock))
         self.feed_snapshots(snapshots)
 
-    def finish(self) -> list[Incident]:
+    def finish(self) -> list[ReplayedIncident]:
         self._note(self._tracker.finish(self._clock))
         return list(self._incidents.values())
 
     def _note(self, reports: TimedReports) -> None:
         for clock, report in reports:
-            incident = self._incidents.setdefault(report.incident, Incident([], []))
+            incident = self._incidents.setdefault(report.incident, ReplayedIncident([], []))
             incident.reports.append(report)
             incident.clocks.append(clock)

@@ -49,7 +49,8 @@ _UNSOLICITED = EARLY_OUTCOMES.index("unsolicited")
 
 # These columns lie side by side in a snapshot, so they are kept and restored as a run of 16-bit words.
 _WORDS = len(DECAYING_COLUMNS)
-_FIRST_WORD = (SNAPSHOT.fields or {})[DECAYING_COLUMNS[0].name][1] // 2
+_FIELDS: Any = SNAPSHOT.fields
+_FIRST_WORD = _FIELDS[DECAYING_COLUMNS[0].name][1] // 2
 _EARLY_DURATION, _EARLY_SRC_BYTES, _EARLY_DST_BYTES, _EARLY_PACKETS = range(len(WINDOWS), _WORDS)
 
 _KEPT = np.dtype(

@@ -60,7 +60,7 @@ def measure(snapshot: Any, counted: Any, amounts: np.ndarray) -> int:
 def _measure_opening(snapshot: Any, amounts: np.ndarray) -> None:
     unsolicited, outcome = snapshot.unsolicited != 0, snapshot.outcome
     is_stream = snapshot.ip_protocol == TCP and not unsolicited
-    amounts[Event.STREAM.value] = is_stream and outcome in (_SERVED, _ONE_WAY)
+    amounts[Event.STREAM.value] = is_stream and outcome in (_SERVED, _EMPTY, _ONE_WAY)
     amounts[Event.ONE_WAY_STREAM.value] = is_stream and outcome == _ONE_WAY
     if snapshot.src_packets == 0 and not unsolicited:
         return
@@ -116,5 +116,5 @@ def stays_open(snapshot: Any) -> bool:
 
 
 @helper(forceinline=True)
-def _rise(before: Any, now: Any) -> int:
+def _rise(before: Any, now: Any) -> Any:
     return max(np.int64(now) - np.int64(before), 0)

@@ -69,7 +69,7 @@ def new_memory(capacity: int) -> Memory:
 
 
 @helper(forceinline=True)
-def ticks_since(status: Any, tick: Any) -> int:
+def ticks_since(status: Any, tick: Any) -> Any:
     return np.int64(np.uint32(status.tick - tick))
 
 

@@ -62,7 +62,7 @@ def _check(arrays: Mapping[str, np.ndarray], rows: np.ndarray) -> int:
     count, names = arrays["key"].size, arrays["cell_names"]
     if names.ndim != 2 or names.dtype.kind != "U":
         raise ValueError("its cell_names are not a table of names")
-    forms = {field: (rows[field].dtype, (count,)) for field in _ROW_FIELDS}
+    forms: dict[str, tuple] = {field: (rows[field].dtype, (count,)) for field in _ROW_FIELDS}
     forms |= {
         "cells": (np.dtype(np.float32), (count, names.shape[1])),
         "secret": (np.dtype(np.uint64), (2,)),

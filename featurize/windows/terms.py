@@ -32,7 +32,7 @@ class Event(IntEnum):
     FUTILE_PACKET = 5
     UNSOLICITED = 6
     UNSOLICITED_KILOBYTE = 7
-    STREAM = 8  # a TCP connection that made progress
+    STREAM = 8  # a TCP connection that was established
     ONE_WAY_STREAM = 9
     FIRST_TOUCH = 10  # these three need a target that is new to the source
     FIRST_FAILURE = 11

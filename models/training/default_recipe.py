@@ -26,7 +26,7 @@ def default_recipe(inputs: tuple[Input, ...]) -> Recipe:
         gamma=0.65,
         priors=UNFAMILIAR,
         folds=4,
-        rows_per_class=9000,
+        rows_per_class=12_000,
         max_vectors=640,
         jobs=-1,
     )

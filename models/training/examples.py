@@ -18,7 +18,7 @@ EXAMPLE_ROW = row_dtype(tuple(COLUMNS[name] for name in EVIDENCE_NAMES))
 
 ATTACK_WEIGHT = 25.0
 """What one attack weighs in the SVM, however many connections it has."""
-_TELLING_SHARE, _TELLING_POSITIONS = 0.4, (17, 500)
+_RISING_SHARE, _PEAK_POSITIONS = 0.4, (17, 500)
 """Weights rise steeply over this share of an attack, within these bounds, and then fall slowly."""
 _STEEPNESS = 6
 _UNFINISHED_WEIGHT = 0.05  # a later snapshot can still flag the connection
@@ -59,7 +59,9 @@ def select_examples(snapshots: np.ndarray, classes: np.ndarray, group: str) -> E
         weights[rows], frequencies[rows] = _weigh_attack(_is_last_of_connection(snapshots.take(rows)))
     rows = snapshots[list(EXAMPLE_ROW.names or ())].astype(EXAMPLE_ROW)
     first, cells = _alike(rows, classes)
-    weights, frequencies = (np.bincount(cells, each, len(first)) for each in (weights, frequencies))
+    weights, frequencies = (
+        np.bincount(cells, each, len(first)).astype(float) for each in (weights, frequencies)
+    )
     weights = np.where(classes[first] == NORMAL, np.sqrt(weights), weights)
     return Examples(rows[first], classes[first], weights, frequencies, np.full(len(first), group))
 
@@ -72,8 +74,8 @@ def _is_last_of_connection(snapshots: np.ndarray) -> np.ndarray:
 
 def _weigh_attack(is_last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     positions, shares = np.arange(1, len(is_last) + 1), np.where(is_last, 1, _UNFINISHED_WEIGHT)
-    telling = np.clip(_TELLING_SHARE * len(is_last), *_TELLING_POSITIONS)
-    weights = shares * np.minimum(positions / telling, 1) ** _STEEPNESS / np.maximum(positions, telling)
+    peak = np.clip(_RISING_SHARE * len(is_last), *_PEAK_POSITIONS)
+    weights = shares * np.minimum(positions / peak, 1) ** _STEEPNESS / np.maximum(positions, peak)
     return weights * ATTACK_WEIGHT / weights.sum(), shares * np.minimum(_COUNTED_IN_FULL / positions, 1)
 
 

@@ -31,7 +31,8 @@ _ROWS_PER_STEP, _STEPS = 150, (400, 4000)
 _HIDDEN_ODDS = 0.2  # that an ordinary-looking row is labelled as an attack
 _ATTACK_EMPHASIS = 3.0  # or the penalty would remove the inputs of a rare kind
 _TRUSTING_SHARE = 0.4
-_FIRST_SCALE, _LEAST_SCALE, _TAIL_SCALE = 0.3, 0.05, 0.5
+_FIRST_SCALE, _LEAST_SCALE, _TAIL_SCALE = 0.3, 0.05, 0.8
+_TAIL_REACH = 16
 _SCALE_PENALTY, _COEFFICIENT_PENALTY = 7e-5, 2e-6
 _RATES = (0.01, 0.15, 0.03, 0.015)  # for the scales, coefficients, intercepts and centres
 _CLASS_BALANCE = 0.7  # in drawing the centres
@@ -60,10 +61,10 @@ def learn_scales(rows: np.ndarray, classes: np.ndarray, weights: np.ndarray, see
 
 
 def _tails(inputs: tuple[Input, ...]) -> tuple[Input, ...]:
-    """A count that matters at all runs on to its limit, or what is far beyond the corpus would seem usual."""
+    """A count that matters at all runs on a good way, or what is far beyond the corpus would seem usual."""
     ends = {each.column: each.high for each in inputs if isinstance(each, Log)}
     return tuple(
-        Log(name, high=_COUNT_EDGES[-1], weight=_TAIL_SCALE, low=end)
+        Log(name, high=min(_TAIL_REACH * end, _COUNT_EDGES[-1]), weight=_TAIL_SCALE, low=end)
         for name, end in ends.items()
         if name in HARMFUL_COUNTS and _COUNT_EDGES[3] <= end < _COUNT_EDGES[-1]
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from agent.alerting.incidents.reports import Distinct, Report
+from agent.alerting.incidents.reports import DistinctValues, Report
 from agent.alerting.incidents.thresholds import RESERVED_SHARE, SUMMARY_AFTER
 from featurize.schema import SECOND
 
@@ -71,7 +71,7 @@ def _summarise(backlog: _Backlog) -> Report:
     )
 
 
-def _merge(parts: list[Distinct]) -> Distinct:
+def _merge(parts: list[DistinctValues]) -> DistinctValues:
     """Only the first few values of each part are known, so the total is a lower bound."""
     values = list(dict.fromkeys(value for part in parts for value in part.first))
-    return Distinct(max(len(values), *(part.total for part in parts)), values[:_LISTED])
+    return DistinctValues(max(len(values), *(part.total for part in parts)), values[:_LISTED])

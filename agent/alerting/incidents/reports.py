@@ -16,7 +16,7 @@ from models.prefixes import Network
 _SCOPES = ("source", "victim", "victim", "outside", "overflow")  # as published, for each candidate's scope
 
 
-class Distinct(NamedTuple):
+class DistinctValues(NamedTuple):
     """How many different values there were, and the first few."""
 
     total: int
@@ -35,9 +35,9 @@ class Report:
     start: int
     end: int
     connections: int
-    sources: Distinct
-    hosts: Distinct
-    ports: Distinct
+    sources: DistinctValues
+    hosts: DistinctValues
+    ports: DistinctValues
     network: Network | None
     """The narrowest around its hosts."""
     protocols: list[int]
@@ -97,9 +97,9 @@ def describe(table: Candidates, row: int, state: str) -> Report:
         start=int(candidate["start"]),
         end=int(candidate["end"]),
         connections=int(totals["connections"]),
-        sources=Distinct(counts[SOURCES], [address_text(*halves) for halves in sources]),
-        hosts=Distinct(counts[HOSTS], [address_text(*halves) for halves in hosts]),
-        ports=Distinct(counts[PORTS], sorted(port for _, port in ports)),
+        sources=DistinctValues(counts[SOURCES], [address_text(*halves) for halves in sources]),
+        hosts=DistinctValues(counts[HOSTS], [address_text(*halves) for halves in hosts]),
+        ports=DistinctValues(counts[PORTS], sorted(port for _, port in ports)),
         network=enclosing_network(hosts[0][0], hosts[0][1], varying_high << 64 | varying_low),
         protocols=np.flatnonzero(protocols).tolist(),
         vlan_tags=int(totals["vlan_tags"]),

@@ -27,6 +27,7 @@ PUBLIC_WEIGHT, PUBLIC_FREQUENCY = 6.0, 2000.0
 _BULK_CONNECTIONS = 2000  # a much smaller capture was cut out to show one oddity
 _PUBLIC_ROWS, _STAGED_ROWS = 3000, 70
 _STAGED_WEIGHT, _STAGED_FREQUENCY = 150.0, 300.0
+_LOOK_ALIKES_PER_ATTACK = 8
 _DAMPING = 0.7  # beyond those totals, a longer run of one look-alike adds little
 
 
@@ -92,6 +93,8 @@ def examples_of(capture: Capture, snapshots: np.ndarray, classes: np.ndarray) ->
         least = 2 * ATTACK_WEIGHT / weight if ordinary.all() else 0
         examples = examples.scaled(
             np.where(ordinary, max(min(_STAGED_WEIGHT / weight, 1) ** _DAMPING, least), 1),
-            np.where(ordinary, min(_STAGED_FREQUENCY / frequency, 1) ** _DAMPING, 1),
+            np.where(
+                ordinary, min(_STAGED_FREQUENCY / frequency, 1) ** _DAMPING * _LOOK_ALIKES_PER_ATTACK, 1
+            ),
         )
     return examples.thinned(_STAGED_ROWS)

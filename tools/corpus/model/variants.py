@@ -31,7 +31,7 @@ def with_variants(examples: Examples, shows_replies_only: np.ndarray) -> Example
         chosen: np.ndarray, names: Sequence[str], factors: tuple[float, float], weight: float
     ) -> Examples:
         some = examples.take(chosen).scaled(weight, _NO_FREQUENCY)
-        factor = np.exp(random.uniform(*np.log(factors), len(some.rows)))
+        factor = np.exp(random.uniform(np.log(factors[0]), np.log(factors[1]), len(some.rows)))
         for name in names:
             values = some.rows[name]
             some.rows[name] = np.where(
