@@ -1,7 +1,7 @@
-"""Adapting a trained SVM by the smallest change that gets a site's corrections right.
+"""Adapting a trained SVM by the smallest change that gets a site's mistakes right.
 
 This is the adaptive SVM of Yang, Yan and Hauptmann (2007), solved in the primal (Chapelle, 2007). It adds
-vectors and leaves the rest, so away from the corrections the probabilities stay as they were calibrated.
+vectors and leaves the rest, so away from the mistakes the probabilities stay as they were calibrated.
 """
 
 from dataclasses import replace
@@ -21,11 +21,11 @@ _NORMAL_LOG_ODDS, _ATTACK_LOG_ODDS = 8.0, 4.0  # ordinary traffic must stay quie
 _STIFFNESS = 0.05  # the price of the change's squared norm
 _RIDGE = 1e-4
 _LEAST_ROUNDS, _MOST_ROUNDS, _VECTORS_PER_ROUND, _ANCHORS_PER_ROUND = 4, 8, 48, 1200
-_FAR, _FEW = 0.6, 0.01  # more rounds are made while more than this share of the corrections is so far short
+_FAR, _FEW = 0.6, 0.01  # more rounds are made while more than this share of the mistakes is so far short
 _NEWTON_STEPS = 25
 _SLACK = 0.1  # a row that is no further than this from its margin needs no vector
 _PROBES, _RIVALS = 384, 1024
-_KIND_COLUMNS = ("protocol_type", "service")  # corrections that differ in these are different behaviours
+_KIND_COLUMNS = ("protocol_type", "service")  # mistakes that differ in these are different behaviours
 
 
 class Margins(NamedTuple):
@@ -59,20 +59,20 @@ def join_margins(*parts: Margins) -> Margins:
     return Margins(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def correct(model: Model, corrections: Margins, anchors: Margins) -> Model:
-    """Corrections must reach their margins. Anchors must not lose theirs, or what they have of them."""
-    if not (corrections.shortfalls > _SLACK).any():
+def correct(model: Model, mistakes: Margins, anchors: Margins) -> Model:
+    """Mistakes must reach their margins. Anchors must not lose theirs, or what they have of them."""
+    if not (mistakes.shortfalls > _SLACK).any():
         return model
     random = np.random.default_rng(0)
     anchors = anchors._replace(shortfalls=np.minimum(anchors.shortfalls, 0))
-    steps = _steps_between(corrections, anchors, model.machine.gamma, random)
+    steps = _steps_between(mistakes, anchors, model.machine.gamma, random)
     model = _widened(model, steps)
     if steps:
-        corrections, anchors = (
+        mistakes, anchors = (
             each._replace(points=np.hstack([each.points, encode(steps, each.rows)]))
-            for each in (corrections, anchors)
+            for each in (mistakes, anchors)
         )
-    change, machine = _fit_change(model.machine, corrections, anchors, random), model.machine
+    change, machine = _fit_change(model.machine, mistakes, anchors, random), model.machine
     vectors = np.vstack([machine.vectors, change.vectors])
     coefficients = np.vstack([machine.coefficients, change.coefficients])
     return replace(model, machine=replace(machine, vectors=vectors, coefficients=coefficients))
@@ -92,14 +92,14 @@ def _draw(sizes: np.ndarray, count: int, random: np.random.Generator) -> np.ndar
 
 
 def _steps_between(
-    corrections: Margins, anchors: Margins, gamma: float, random: np.random.Generator
+    mistakes: Margins, anchors: Margins, gamma: float, random: np.random.Generator
 ) -> tuple[Input, ...]:
     def likeness(left: Margins, right: Margins, agreeing: bool) -> np.ndarray:
         agree = (left.classes == NORMAL)[:, None] == (right.classes == NORMAL)
         return _kernel(left.points, right.points, 2 * gamma) * (agree == agreeing)
 
-    probes = corrections.take(
-        _draw(corrections.weights * (corrections.shortfalls > _SLACK).any(axis=1), _PROBES, random)
+    probes = mistakes.take(
+        _draw(mistakes.weights * (mistakes.shortfalls > _SLACK).any(axis=1), _PROBES, random)
     )
     nearness = likeness(probes.take(np.arange(len(probes.rows))[::6]), anchors, False).max(axis=0)
     rivals = anchors.take(_draw(nearness * anchors.weights, _RIVALS, random))
@@ -125,11 +125,11 @@ def _widened(model: Model, steps: tuple[Input, ...]) -> Model:
 
 
 def _fit_change(
-    machine: Machine, corrections: Margins, anchors: Margins, random: np.random.Generator
+    machine: Machine, mistakes: Margins, anchors: Margins, random: np.random.Generator
 ) -> Machine:
     """Each round adds vectors where rows are furthest short, and takes in the anchors that came loose."""
-    vectors, coefficients = corrections.points[:0], np.zeros((0, len(machine.pairs)))
-    working, remaining, is_outside = corrections, corrections.shortfalls, np.ones(len(anchors.rows), bool)
+    vectors, coefficients = mistakes.points[:0], np.zeros((0, len(machine.pairs)))
+    working, remaining, is_outside = mistakes, mistakes.shortfalls, np.ones(len(anchors.rows), bool)
     for rounds in range(1, _MOST_ROUNDS + 1):
         chosen = _draw(_losses(working, remaining - _SLACK), _VECTORS_PER_ROUND, random)
         vectors = np.vstack([vectors, working.points[chosen]])
@@ -138,8 +138,8 @@ def _fit_change(
         loose = _draw(losses * is_outside, _ANCHORS_PER_ROUND, random)
         is_outside[loose], working = False, join_margins(working, anchors.take(loose))
         coefficients, remaining = change.coefficients, _remaining(working, change)
-        is_far = remaining[: len(corrections.rows)].max(axis=1) > _FAR
-        if rounds >= _LEAST_ROUNDS and np.average(is_far, weights=corrections.weights) < _FEW:
+        is_far = remaining[: len(mistakes.rows)].max(axis=1) > _FAR
+        if rounds >= _LEAST_ROUNDS and np.average(is_far, weights=mistakes.weights) < _FEW:
             break
     return _refit(machine, vectors, coefficients, working)
 

@@ -29,13 +29,13 @@ class Learner:
         """`shown` picks the bundled examples that the change to the default model must respect."""
         if self.from_scratch:
             return self._from_scratch(site.originals())
-        model, corrections = replace(self.default, card={}), site.corrections()
-        if (model.decide(model.probabilities(corrections.rows), self.costs) != corrections.classes).any():
+        model, mistakes = replace(self.default, card={}), site.mistakes()
+        if (model.decide(model.probabilities(mistakes.rows), self.costs) != mistakes.classes).any():
             bundled = self._margins if shown is None else self._margins.take(shown)
             anchors = join_margins(bundled, measure_margins(model, site.anchors))
-            model = correct(model, measure_margins(model, corrections), anchors)
+            model = correct(model, measure_margins(model, mistakes), anchors)
         if self.method == MC_SVM:
-            return self._with_costs_built_in(model, join_examples([self.bundled, site.anchors, corrections]))
+            return self._with_costs_built_in(model, join_examples([self.bundled, site.anchors, mistakes]))
         return replace(model, method=self.method)
 
     @cached_property

@@ -1,6 +1,6 @@
 """A site's records, boiled down to a bounded number of weighted examples.
 
-Corrections are those that the model must change for. The others are anchors, which it must go on getting right.
+Mistakes are those that the model must change for. The others are anchors, which it must go on getting right.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from featurize.schema import COLUMNS
 from models.classes import NORMAL, UNLABELLED
 from models.training.examples import EXAMPLE_ROW, Examples, join_examples, select_examples
 
-_ANCHORS_PER_CLASS, _CORRECTIONS_PER_CLASS, _VARIANTS = 10_000, 600, 1500
+_ANCHORS_PER_CLASS, _MISTAKES_PER_CLASS, _VARIANTS = 10_000, 600, 1500
 _ORDINARY_PER_BATCH = 2048  # unless there are attacks to tell them from
 _REPEAT_WEIGHT = 0.5
 _CELL = 0.5  # records whose logarithms agree this closely in every column are one example
@@ -53,12 +53,12 @@ class ExamplePool:
 
 
 class SiteExamples:
-    """Each kind of correction has a pool of its own, so that no amount of other traffic crowds it out."""
+    """Each kind of mistake has a pool of its own, so that no amount of other traffic crowds it out."""
 
     def __init__(self) -> None:
         self._anchors = ExamplePool(_ANCHORS_PER_CLASS)
-        self._corrections = {
-            each: ExamplePool(_CORRECTIONS_PER_CLASS) for each in (ATTACK, VOUCHED, TRUSTED, PRESUMED)
+        self._mistakes = {
+            each: ExamplePool(_MISTAKES_PER_CLASS) for each in (ATTACK, VOUCHED, TRUSTED, PRESUMED)
         }
 
     def add(
@@ -69,7 +69,7 @@ class SiteExamples:
         weights: np.ndarray,
         group: str,
     ) -> None:
-        pool = self._corrections[emphasis] if emphasis else self._anchors
+        pool = self._mistakes[emphasis] if emphasis else self._anchors
         pool.add(_merged(records, classes, weights, group))
         if emphasis in (ATTACK, VOUCHED, TRUSTED) and records["start"].any():  # some files have no times
             again, originals = repeat(records)
@@ -85,13 +85,13 @@ class SiteExamples:
         return self._anchors.examples
 
     def originals(self) -> Examples:
-        examples = join_examples([self.anchors, *(pool.examples for pool in self._corrections.values())])
+        examples = join_examples([self.anchors, *(pool.examples for pool in self._mistakes.values())])
         return examples.take(examples.frequencies > 0)
 
-    def corrections(self) -> Examples:
+    def mistakes(self) -> Examples:
         """With variants, which weigh as much as the originals and add no connections."""
         parts, random = [self.anchors.take(np.arange(0))], np.random.default_rng(0)
-        for emphasis, pool in self._corrections.items():
+        for emphasis, pool in self._mistakes.items():
             if total := pool.examples.weights.sum():
                 examples = pool.examples.scaled(min(emphasis.weight, emphasis.most_weight / total))
                 count = int(_VARIANTS * emphasis.reach)
@@ -129,7 +129,7 @@ def gather_site_examples(
 
 
 def _weigh(batch: Batch, has_attacks: bool) -> dict[Emphasis | None, np.ndarray]:
-    """What each record weighs as each kind of correction, and under None as an anchor."""
+    """What each record weighs as each kind of mistake, and under None as an anchor."""
     is_normal, is_right = batch.classes == NORMAL, batch.verdicts == batch.classes
     anchors = is_right.astype(np.float64)
     if not has_attacks and (stride := len(anchors) // _ORDINARY_PER_BATCH):

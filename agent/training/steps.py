@@ -21,16 +21,16 @@ _RISERS = np.unique([0, *np.rint(2 ** np.arange(0, 15.6, 0.5))])
 
 
 def choose_steps(
-    corrections: np.ndarray, rivals: np.ndarray, conflict: np.ndarray, kinship: np.ndarray, gamma: float
+    mistakes: np.ndarray, rivals: np.ndarray, conflict: np.ndarray, kinship: np.ndarray, gamma: float
 ) -> tuple[Input, ...]:
-    """Greedily, those that part most of the `conflict` (corrections, rivals) and least of the `kinship`.
+    """Greedily, those that part most of the `conflict` (mistakes, rivals) and least of the `kinship`.
 
-    That is (corrections, corrections). Each choice of a step divides the kernel between the rows that it parts by e.
+    That is (mistakes, mistakes). Each choice of a step divides the kernel between the rows that it parts by e.
     """
-    candidates = _candidates(np.concatenate([corrections, rivals]), gamma**-0.5)
+    candidates = _candidates(np.concatenate([mistakes, rivals]), gamma**-0.5)
     if not candidates:
         return ()
-    own, other = ((encode(candidates, rows) > 0).astype(np.float32) for rows in (corrections, rivals))
+    own, other = ((encode(candidates, rows) > 0).astype(np.float32) for rows in (mistakes, rivals))
     chosen: list[Input] = []
     least = _LEAST_LIKENESS * conflict.sum()
 

@@ -26,7 +26,8 @@ _COUNT_EDGES = (0, 3, 15, 63, 255, 1023, 4095, 65_535)
 _PERCENT_EDGES = (0, 50, 100)
 _LEAST_SHARE = 0.002  # of any class's weight that an input must be above 0 for
 
-_CENTRES, _BATCH_ROWS = 500, 1024
+_BATCH_ROWS = 1024
+_ROWS_PER_CENTRE, _CENTRES = 200, (20, 500)
 _ROWS_PER_STEP, _STEPS = 150, (400, 4000)
 _HIDDEN_ODDS = 0.2  # that an ordinary-looking row is labelled as an attack
 _ATTACK_EMPHASIS = 3.0  # or the penalty would remove the inputs of a rare kind
@@ -104,11 +105,12 @@ def _fit_network(
 ) -> _Network:
     """Adam (Kingma and Ba, 2015) on the cross-entropy, with the scales held at 0 or above."""
     chances = shares / np.bincount(classes, shares)[classes] ** _CLASS_BALANCE
+    centres = int(np.clip(len(points) // _ROWS_PER_CENTRE, *_CENTRES))
     network = _Network(
         scales=np.full(points.shape[1], _FIRST_SCALE, np.float32),
-        coefficients=np.zeros((_CENTRES, classes.max() + 1), np.float32),
+        coefficients=np.zeros((centres, classes.max() + 1), np.float32),
         intercepts=np.zeros(classes.max() + 1, np.float32),
-        centres=points[random.choice(len(points), _CENTRES, p=chances / chances.sum())],
+        centres=points[random.choice(len(points), centres, p=chances / chances.sum())],
     )
     means, squares = ([np.zeros_like(part) for part in network] for _ in range(2))
     steps = int(np.clip(len(points) // _ROWS_PER_STEP, *_STEPS))

@@ -107,16 +107,16 @@ def test_vouching_for_a_plain_attack_is_reported_as_a_loss(train, out):
     assert "  group " in result.out
 
 
-def test_probabilities_away_from_a_correction_stay_as_they_were_calibrated():
+def test_probabilities_away_from_a_mistake_stay_as_they_were_calibrated():
     default, bundled = load_model("default"), load_examples()
     ordinary = bundled.take(bundled.classes == NORMAL)
-    corrections = ordinary.take(np.arange(50))._replace(classes=np.full(50, R2L), weights=np.ones(50))
-    corrections.rows["early_src_bytes"], corrections.rows["dns_label_length"] = 60_000, 63
+    mistakes = ordinary.take(np.arange(50))._replace(classes=np.full(50, R2L), weights=np.ones(50))
+    mistakes.rows["early_src_bytes"], mistakes.rows["dns_label_length"] = 60_000, 63
 
-    model = correct(default, measure_margins(default, corrections), measure_margins(default, bundled))
+    model = correct(default, measure_margins(default, mistakes), measure_margins(default, bundled))
 
     assert len(model.inputs) > len(default.inputs)
-    assert (model.decide(model.probabilities(corrections.rows)) == R2L).mean() > 0.9
+    assert (model.decide(model.probabilities(mistakes.rows)) == R2L).mean() > 0.9
     before, after = (
         np.log(each.probabilities(ordinary.rows)[:, 1:].sum(axis=1)) for each in (default, model)
     )
