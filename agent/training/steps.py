@@ -25,7 +25,7 @@ def choose_steps(
 ) -> tuple[Input, ...]:
     """Greedily, those that part most of the `conflict` (mistakes, rivals) and least of the `kinship`.
 
-    That is (mistakes, mistakes). Each choice of a step divides the kernel between the rows that it parts by e.
+    That is (mistakes, mistakes). Each step divides the kernel between the rows that it parts by e.
     """
     candidates = _candidates(np.concatenate([mistakes, rivals]), gamma**-0.5)
     if not candidates:

@@ -61,7 +61,12 @@ def as_rows(records: np.ndarray) -> np.ndarray:
     return records.view(np.uint8).reshape(len(records), -1)
 
 
-def web_traffic(connections: int, seed: int) -> bytes:
+def shift(records: np.ndarray, seconds: np.ndarray) -> None:
+    carried, records["microseconds"] = divmod(records["microseconds"] + (seconds * 1e6).astype(int), 10**6)
+    records["seconds"] = records["seconds"] + carried
+
+
+def web_traffic(connections: int, seed: int, first_second: int = 0, gap: float = 0.0) -> bytes:
     """Whole HTTP connections of eight packets between the test hosts."""
     chance = np.random.default_rng(seed)
     clients = FIRST_CLIENT + chance.integers(CLIENTS, size=connections)
@@ -73,6 +78,7 @@ def web_traffic(connections: int, seed: int) -> bytes:
         records = copies(record_of(packet), connections)
         records[f"{client_side}_ip"], records[f"{client_side}_port"] = clients, ports
         records[f"{server_side}_ip"] = servers
+        shift(records, first_second + gap * np.arange(connections))
         columns.append(as_rows(records))
     return FILE_HEADER + np.hstack(columns).tobytes()
 
@@ -94,15 +100,14 @@ def flood_of_test_hosts(count: int, seed: int) -> bytes:
     return FILE_HEADER + as_rows(records).tobytes()
 
 
-def forged_flood(count: int, first: int, hidden_ports: int) -> bytes:
-    """A flood from random sources, with SCANNER's scan of another host spread through it."""
+def forged_flood(count: int, first: int, hidden_port: int) -> bytes:
+    """A flood from random sources, with one try by SCANNER at a port of another host."""
     records = syn_flood(count, first)
     records["src_ip"] = np.random.default_rng(first).integers(1 << 24, 126 << 24, count)
     probe = copies(record_of(scan(1)[0]), 1)
-    hidden = np.linspace(0, count - 1, hidden_ports, dtype=int)
     for name in ("src_ip", "dest_ip", "src_port"):
-        records[name][hidden] = probe[name]
-    records["dest_port"][hidden] = 1 + np.arange(hidden_ports)
+        records[name][:1] = probe[name]
+    records["dest_port"][0] = hidden_port
     return FILE_HEADER + as_rows(records).tobytes()
 
 
@@ -122,7 +127,7 @@ def private_network() -> Iterator[Network]:
         yield network
 
 
-class Trial(NamedTuple):
+class Attempt(NamedTuple):
     rate: float
     kept_up: bool
     remark: str
@@ -144,7 +149,7 @@ def replay(network: Network, captures: list[Path], rate: float, seconds: int) ->
     return sent, sent / max(float(taken) for _, taken in totals)
 
 
-def try_sensor(folder: Path, send: Send) -> Trial:
+def try_sensor(folder: Path, send: Send) -> Attempt:
     with sensor_on(folder, "--interface", "tap0") as sensor:
         cpu_before = sensor.metric("process_cpu_seconds_total")
         sent, rate = send()
@@ -156,10 +161,10 @@ def try_sensor(folder: Path, send: Send) -> Trial:
     remark = (
         f"{dropped:,.0f} dropped, {sent - read - dropped:,.0f} unread, {load:.0%} of a core, {memory:,.0f} MB"
     )
-    return Trial(rate, read >= sent, remark)
+    return Attempt(rate, read >= sent, remark)
 
 
-def try_tcpdump(send: Send) -> Trial:
+def try_tcpdump(send: Send) -> Attempt:
     command = ["tcpdump", "-i", "tap0", "-B", "131072", "-w", "/dev/null"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as peer:
         try:
@@ -168,10 +173,10 @@ def try_tcpdump(send: Send) -> Trial:
         finally:
             peer.terminate()
         (dropped,) = map(int, re.findall(r"(\d+) packets? dropped by kernel", peer.communicate()[1]))
-    return Trial(rate, not dropped, f"{dropped:,} dropped")
+    return Attempt(rate, not dropped, f"{dropped:,} dropped")
 
 
-def highest_rate(attempt: Callable[[Send], Trial], send_at: Callable[[float], Any], ceiling: float) -> str:
+def highest_rate(attempt: Callable[[Send], Attempt], send_at: Callable[[float], Any], ceiling: float) -> str:
     """Tries the ceiling, and then halves the gap between the rates that passed and failed."""
     best, low, high, asked = None, 0.0, ceiling, ceiling
     for _ in range(1 + BISECTIONS):
@@ -189,7 +194,7 @@ def measure_rate(folder: Path, args: argparse.Namespace) -> None:
         "ordinary traffic": partial(web_traffic, WEB_CONNECTIONS),
         "flood of new connections": partial(flood_of_test_hosts, FLOOD_CONNECTIONS),
     }
-    programs: dict[str, Callable[[Send], Trial]] = {
+    programs: dict[str, Callable[[Send], Attempt]] = {
         "ids-agent": partial(try_sensor, folder),
         "tcpdump": try_tcpdump,
     }
@@ -227,7 +232,7 @@ def measure_memory(folder: Path, args: argparse.Namespace) -> None:
         megabytes = []
         for number in range(FLOOD_FILES):
             capture = spool / f"{number}.pcap"
-            capture.write_bytes(forged_flood(per_file, number * per_file, 200 * (number == FLOOD_FILES // 2)))
+            capture.write_bytes(forged_flood(per_file, number * per_file, 1000 + number))
             sensor.wait_for("ids_packets_total", (number + 1) * per_file)
             megabytes.append(round(sensor.metric("process_resident_memory_bytes") / MEGABYTE))
             capture.unlink()
@@ -238,7 +243,7 @@ def measure_memory(folder: Path, args: argparse.Namespace) -> None:
         found = any(
             alert["src_ip"] == SCANNER and alert["ids"]["class"] == "probe" for alert in sensor.alerts
         )
-        print(f"{len(sensor.alerts)} alerts; the hidden scan was {'reported' if found else 'MISSED'}")
+        print(f"{len(sensor.alerts)} alerts; the slow scan was {'reported' if found else 'MISSED'}")
 
 
 MEASUREMENTS = {"rate": measure_rate, "latency": measure_latency, "memory": measure_memory}
