@@ -22,6 +22,8 @@ import llvmlite.binding as llvm
 import numpy as np
 
 _SETTINGS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NEEDLESS_PASSES = ("InlineClosureLikes", "NopythonRewrites", "WithLifting")
+"""They serve comprehensions, array expressions and `with`, which our loops lack, and are slow."""
 _CODE_SETTINGS = ("OPT", "BOUNDSCHECK", "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX", "LOOP_VECTORIZE")
 _WRAPPER_PREFIX = "_ZN7cpython"
 
@@ -58,12 +60,27 @@ def declare_later(declaration: Callable[[], None]) -> None:
     _undeclared.append(declaration)
 
 
+@cache
+def _settings() -> dict[str, Any]:
+    from numba.core.compiler import CompilerBase, DefaultPassBuilder
+
+    def define_pipelines(compiler: Any) -> list[Any]:
+        manager = DefaultPassBuilder.define_nopython_pipeline(compiler.state)
+        manager.passes[:] = [each for each in manager.passes if each[0].__name__ not in _NEEDLESS_PASSES]
+        manager.finalize()
+        return [manager]
+
+    return _SETTINGS | {
+        "pipeline_class": type("Compiler", (CompilerBase,), {"define_pipelines": define_pipelines})
+    }
+
+
 def declare_helper(called: Any, function: Callable[..., Any], options: dict[str, Any]) -> None:
     from numba.extending import overload
 
     # Unlike `njit`, this compiles once for each set of types and not again for each constant argument.
     # Unless it is set, `forceinline` passes down to every callee, and one huge function is slow to optimise.
-    jit_options = {"no_cpython_wrapper": True, "forceinline": False} | _SETTINGS | options
+    jit_options = {"no_cpython_wrapper": True, "forceinline": False} | _settings() | options
     inline = jit_options.pop("inline", "never")
     overload(called, jit_options=jit_options, inline=inline, strict=False)(lambda *_, **__: function)
 
@@ -84,7 +101,7 @@ def compile_code(function: Callable[..., Any], options: dict[str, Any], argument
     from numba.core.codegen import JITCodeLibrary
     from numba.core.compiler_lock import global_compiler_lock
 
-    dispatcher = numba.njit(**_SETTINGS | options)(function)
+    dispatcher = numba.njit(**_settings() | options)(function)
     codegen = dispatcher.targetctx.codegen()
     library_class = type("Library", (_LinkedOnce, JITCodeLibrary), {})
     with global_compiler_lock:
