@@ -103,10 +103,15 @@ def gather(
 def _prefetch(table: Candidates, progress: np.ndarray, later: Any, sooner: Any, latest_owner: int) -> None:
     """A flood's many sources are not in the processor's cache, but most join the same incident."""
     prefetch_whole(progress, later.slot)
-    if later.changed or not later.flagged:
+    if _may_be_filed(later):
         prefetch_source_bucket(table, later, latest_owner)
-    if sooner.changed or not sooner.flagged:
+    if _may_be_filed(sooner):
         prefetch_source_row(table, sooner)
+
+
+@helper
+def _may_be_filed(observation: Any) -> bool:
+    return observation.probability > 0 and (observation.changed or not observation.flagged)
 
 
 @helper
