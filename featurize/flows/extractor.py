@@ -54,6 +54,7 @@ class Extractor:
         self.is_prompt = True
         """If false, snapshots wait until their array is full, which saves every later stage many calls."""
         self._batch_snapshots = batch_snapshots
+        self._handed_over: int
         self._start_array()
         self._waiting = self._snapshots[:0]
         self._last_time = NO_TIME

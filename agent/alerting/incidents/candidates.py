@@ -97,7 +97,8 @@ CANDIDATE = np.dtype(
     ],
     align=True,
 )
-_BUSY_WORDS = ((CANDIDATE.fields or {})["samples"][1] + 2 * CACHE_LINE) // 8  # through the first sample
+_FIELDS: Any = CANDIDATE.fields
+_BUSY_WORDS = (_FIELDS["samples"][1] + 2 * CACHE_LINE) // 8  # through the first sample
 _ENTRY = np.dtype([("tag", "u8"), ("rank", "i8")])  # the lowest rank in a bucket gives way first
 _STATUS = np.dtype([("last_number", "i8"), ("hindsight_misses", "f8"), ("open", "i8", (_CLASS_COUNT,))])
 
