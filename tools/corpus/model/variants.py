@@ -15,7 +15,7 @@ _VICTIMS_COUNTS = tuple(name for name in HARMFUL_COUNTS if name.startswith(("des
 _VOLUMES = ("peak_packets", "peak_replies", "early_src_bytes", "early_dst_bytes", "early_packets")
 _FEW = 2  # so many are the connection itself and perhaps a retry, at any pace
 
-_HEAVIER_ATTACK, _LIGHTER_OR_HEAVIER, _BUSIER_LINK, _LARGER_TRANSFER = (1.3, 30), (0.3, 1.7), (1, 12), (1, 90)
+_HEAVIER_ATTACK, _LIGHTER_OR_HEAVIER, _BUSIER_LINK, _LARGER_TRANSFER = (1.3, 30), (0.3, 1.4), (1, 12), (1, 90)
 _MORE_SOURCES = (2, 500)
 _NO_FREQUENCY = 1e-9
 _LIMIT = np.iinfo(np.uint16).max

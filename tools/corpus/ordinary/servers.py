@@ -177,7 +177,7 @@ def old_connections(scene: Scene) -> None:
 def backscatter(scene: Scene) -> None:
     """Answers from hosts elsewhere, flooded by someone who forged this network's addresses."""
     dice = scene.dice
-    addresses = scene.subnet(dice.count(1, 1000))
+    addresses = scene.subnet(dice.count(100, 1000))  # at one address, these would be the packets of a scan
     for _ in range(dice.count(1, 5)):
         source = scene.internet_address(), dice.choice((80, 443, 22, 25565))
         flags, rate = dice.choice((SYN | ACK, SYN | ACK, RST | ACK)), dice.spread(0.2, 20)
