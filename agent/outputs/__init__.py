@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
+from agent.cli.messages import say
 from agent.cli.settings import STANDARD_STREAM, Settings, flag
 from agent.errors import InputError, SettingsError
 from agent.outputs.files import refuse_overwriting, replace_atomically, stream_named
@@ -16,7 +18,8 @@ from agent.outputs.records import RecordFormat
 from agent.outputs.state_file import STATE_MAGIC
 
 _EVE_OPENING = b'{"timestamp":"'
-_OWN_OPENINGS = (_EVE_OPENING, b"start,end,flow_id,", b"# HELP ids_", b"<!DOCTYPE html>", STATE_MAGIC)
+_RECORDS_OPENING = b"start,end,flow_id,"
+_OWN_OPENINGS = (_EVE_OPENING, _RECORDS_OPENING, b"# HELP ids_", b"<!DOCTYPE html>", STATE_MAGIC)
 
 
 @dataclass(frozen=True)
@@ -54,16 +57,27 @@ def open_outputs(settings: Settings) -> Iterator[Outputs]:
     with ExitStack() as stack:
         records = None
         if settings.records:
-            path = settings.records
+            path, header = settings.records, RecordFormat(scored=True).header
             if not (stream_named(path) or settings.is_service):
                 path = stack.enter_context(replace_atomically(path, LOG_MODE))
-            records = _open_log(path, settings.records, RecordFormat(scored=True).header, settings)
+            elif not stream_named(path):
+                _move_other_columns_aside(path, header)
+            records = _open_log(path, settings.records, header, settings)
             stack.callback(records.close)
             records.write(b"", 0)  # the header, even if no record follows
         path = settings.alerts or STANDARD_STREAM
         alerts = _open_log(path, path, _EVE_OPENING, settings)
         stack.callback(alerts.close)
         yield Outputs(alerts, records)
+
+
+def _move_other_columns_aside(path: Path, header: bytes) -> None:
+    """Rows with other columns than those above them would leave a file that nothing can read."""
+    beginning = _beginning(path, len(header))
+    if beginning and beginning.startswith(_RECORDS_OPENING) and not header.startswith(beginning):
+        names = (path.with_stem(f"{path.stem}-earlier-{number}") for number in count(1))
+        aside = path.rename(next(name for name in names if not name.exists()))
+        say(f"{path} has other columns than this version writes, so it is now {aside}")
 
 
 def check_outputs(settings: Settings) -> None:
@@ -93,11 +107,16 @@ def check_outputs(settings: Settings) -> None:
 
 
 def _is_earlier_output(path: Path) -> bool:
+    beginning = _beginning(path, max(map(len, _OWN_OPENINGS)))
+    return beginning is not None and (not beginning or beginning.startswith(_OWN_OPENINGS))
+
+
+def _beginning(path: Path, size: int) -> bytes | None:
+    """None unless it is a file that can be read."""
     if not (path.is_file() and os.access(path, os.R_OK)):
-        return False
+        return None
     with path.open("rb") as file:
-        beginning = file.read(max(map(len, _OWN_OPENINGS)))
-    return not beginning or beginning.startswith(_OWN_OPENINGS)
+        return file.read(size)
 
 
 def _open_log(path: Path, shown: Path, opening: bytes, settings: Settings) -> OutputLog:

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from agent.api import CLASSES, Detector
-from agent.cli.settings import load_settings
+from agent.cli.settings import Settings, load_settings
+from agent.outputs import open_outputs
+from agent.outputs.records import RecordFormat
 from models.costs import read_costs
 from models.kdd import read_records
 from tests.support.command import SAMPLES, read_csv, run_command
@@ -159,6 +161,16 @@ def test_following_resumes_at_the_position(tmp_path):
         sensor.stop()
     assert "1,703 packets read" in sensor.log
     assert named(sensor.alerts) == ATTACKERS["guessing"]
+
+
+def test_a_service_keeps_the_records_whole_and_starts_a_new_file():
+    stored = Path("scored.csv").read_bytes()
+    for _ in range(2):
+        with open_outputs(Settings(follow=SAMPLES, records=Path("scored.csv"), alerts=Path("alerts.jsonl"))):
+            pass
+    assert Path("scored-earlier-1.csv").read_bytes() == stored
+    assert Path("scored.csv").read_bytes() == RecordFormat(scored=True).header
+    assert not Path("scored-earlier-2.csv").exists()
 
 
 def test_the_batch_folder_is_resumed(command, tmp_path):
