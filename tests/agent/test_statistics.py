@@ -36,8 +36,15 @@ def test_a_flood_adds_few_false_alarms():
 
 
 def test_misses_are_the_passed_connections_chances_and_what_incidents_reveal():
-    sums = sums_of(connections(spread(50, 5), "r2l", confidence=0.1), hindsight=3)
-    assert (sums.expected_misses, sums.expected_false_alarms) == pytest.approx((8, 0))
+    rows = [connections([0], "probe", confidence=1), connections(1 + spread(50, 5), "r2l", confidence=0.1)]
+    sums = sums_of(np.concatenate(rows), hindsight=3)
+    assert (sums.expected_misses, sums.expected_false_alarms) == pytest.approx((5 + 3, 0))
+
+
+@pytest.mark.parametrize("batch", [1, 1000])
+def test_a_passed_connection_counts_a_fifth_after_a_minute_with_nothing_flagged(batch):
+    rows = [connections([0], "probe", confidence=1), connections([30, 90], "r2l", confidence=0.1)]
+    assert sums_of(np.concatenate(rows), batch).expected_misses == pytest.approx(0.1 + 0.02)
 
 
 def test_a_connection_counts_once_however_often_it_is_scored():
