@@ -3,6 +3,7 @@
 Each is a step: whether a count is above some value, or a category has some name.
 """
 
+import math
 from collections import Counter
 from dataclasses import replace
 
@@ -45,8 +46,8 @@ def choose_steps(
             break
         best = shortlist[offers.argmax()]
         chosen.append(candidates[best])
-        conflict = np.where(own[:, [best]] == other[:, best], conflict, conflict / np.e)
-        kinship = np.where(own[:, [best]] == own[:, best], kinship, kinship / np.e)
+        conflict = np.where(own[:, [best]] == other[:, best], conflict, conflict / math.e)
+        kinship = np.where(own[:, [best]] == own[:, best], kinship, kinship / math.e)
     return tuple(replace(step, weight=step.weight * count**0.5) for step, count in Counter(chosen).items())
 
 
