@@ -71,7 +71,7 @@ _HELD = np.dtype(
 _CURSOR = np.dtype(
     [(name, "i8") for name in ("counted", "read", "tick_offset", "clock", "epoch", "tap_slot")]
 )
-_BUCKET_LEAD, _ROW_LEAD = 20, 10
+_SNAPSHOT_LEAD, _BUCKET_LEAD, _ROW_LEAD = 32, 20, 10
 _RING = 2 * HELD_SNAPSHOTS
 
 
@@ -149,7 +149,8 @@ def _fill(state: _State, snapshots: np.ndarray, words: np.ndarray, clock: int) -
         oldest = cursor.read - base
         is_full = position < total and position - oldest == HELD_SNAPSHOTS
         if oldest < position and (is_full or snapshots[oldest].snapshot_clock <= now - LOOKAHEAD):
-            if oldest + _BUCKET_LEAD < total:
+            if oldest + _SNAPSHOT_LEAD < total:
+                prefetch_whole(snapshots, oldest + _SNAPSHOT_LEAD)
                 prefetch_whole(state.kept, snapshots[oldest + _BUCKET_LEAD].slot)
             _complete(state, snapshots[oldest], words[oldest], state.held[cursor.read % _RING])
             cursor.read += 1
@@ -157,7 +158,8 @@ def _fill(state: _State, snapshots: np.ndarray, words: np.ndarray, clock: int) -
             return oldest
         else:
             while measured - base < min(position + _BUCKET_LEAD, total):
-                if measured - base + _ROW_LEAD < total:
+                if measured - base + _BUCKET_LEAD < total:
+                    prefetch_whole(snapshots, measured - base + _BUCKET_LEAD)
                     prefetch_whole(state.counted, snapshots[measured - base + _ROW_LEAD].slot)
                 _measure(state, snapshots[measured - base], state.held[measured % _RING])
                 measured += 1
