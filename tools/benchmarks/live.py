@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,10 @@ CATCH_UP_SECONDS = 0.3  # a sensor that needs longer was saved by its buffer, an
 FLOOD_VICTIM = 0xC6120050
 FLOOD_GAP_MICROSECONDS = 20
 FLOOD_FILES = 20
+HIDDEN_SCANS = {
+    "in the flooded subnet": (SCANNER, "198.18.0.20"),
+    "in another subnet": ("198.18.7.66", "198.18.9.20"),
+}
 FILE_HEADER = pcap_bytes([])
 MEGABYTE = 1e6
 
@@ -101,13 +106,12 @@ def flood_of_test_hosts(count: int, seed: int) -> bytes:
 
 
 def forged_flood(count: int, first: int, hidden_port: int) -> bytes:
-    """A flood from random sources, with one try by SCANNER at a port of another host."""
+    """A flood from random sources, with one try by each hidden scanner."""
     records = syn_flood(count, first)
     records["src_ip"] = np.random.default_rng(first).integers(1 << 24, 126 << 24, count)
-    probe = copies(record_of(scan(1)[0]), 1)
-    for name in ("src_ip", "dest_ip", "src_port"):
-        records[name][:1] = probe[name]
-    records["dest_port"][0] = hidden_port
+    for row, (scanner, target) in enumerate(HIDDEN_SCANS.values()):
+        records["src_ip"][row], records["dest_ip"][row] = int(ip_address(scanner)), int(ip_address(target))
+        records["dest_port"][row] = hidden_port
     return FILE_HEADER + as_rows(records).tobytes()
 
 
@@ -240,10 +244,9 @@ def measure_memory(folder: Path, args: argparse.Namespace) -> None:
         sensor.stop()
         print(f"MB after each {per_file:,} connections: {megabytes}")
         print(f"SIGTERM with {still_open:,.0f} open connections: {time.monotonic() - started:.2f} s")
-        found = any(
-            alert["src_ip"] == SCANNER and alert["ids"]["class"] == "probe" for alert in sensor.alerts
-        )
-        print(f"{len(sensor.alerts)} alerts; the slow scan was {'reported' if found else 'MISSED'}")
+        named = {alert["src_ip"] for alert in sensor.alerts if alert["ids"]["class"] == "probe"}
+        for place, (scanner, _) in HIDDEN_SCANS.items():
+            print(f"the slow scan {place} was {'reported' if scanner in named else 'MISSED'}")
 
 
 MEASUREMENTS = {"rate": measure_rate, "latency": measure_latency, "memory": measure_memory}
