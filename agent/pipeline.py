@@ -44,7 +44,8 @@ class Pipeline:
         self.decoder, self.extractor = self.meter.decoder, self.meter.extractor
         self.confusion_counter = ConfusionCounter() if confusion_counter is None else confusion_counter
         self.alerter = Alerter(policy, outputs.alerts, interfaces, capture_files)
-        self.statistics = Statistics(lambda: self.alerter.tracker.hindsight_misses)
+        tracker = self.alerter.tracker  # through `self`, a cycle would keep a finished run's tables alive
+        self.statistics = Statistics(lambda: tracker.hindsight_misses)
         self.dropped = 0
         """Packets lost before they were read, which only the source can know."""
         self._verdicts = Verdicts(policy.model, policy.costs)

@@ -1,3 +1,4 @@
+import gc
 import re
 import shutil
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 
 from agent.batch.names import result_names
 from agent.cli.main import run
+from agent.pipeline import Pipeline
 from models.costs import CUP_COSTS, write_costs
 from models.evaluation.tuning import scale_costs
 
@@ -118,3 +120,17 @@ def test_a_malformed_scheduler_address_is_a_usage_error(batch):
 def test_results_never_land_in_an_input(batch):
     assert "choose another --out" in batch("a --out a/results", status=2)
     assert not Path("a/results").exists()
+
+
+def test_a_finished_captures_tables_are_freed_without_waiting_for_the_collector(batch):
+    def pipelines():
+        return sum(type(each) is Pipeline for each in gc.get_objects())
+
+    gc.collect()
+    before = pipelines()
+    gc.disable()
+    try:
+        batch("a b y.pcap")
+        assert pipelines() == before
+    finally:
+        gc.enable()
